@@ -15,25 +15,15 @@ from tunedinia_power.gpu.roofline import nominal_roofline
 from tunedinia_power.observers.meter import Meter
 from tunedinia_power.runs.bench import Bench
 from tunedinia_power.runs.exclusive import exclusive_use
-from tunedinia_power.runs.ranking import having, value
-from tunedinia_power.runs.recordings import read_recording
+from tunedinia_power.runs.recordings import recorded_best
 from tunedinia_power.runs.request import ProblemSpec
 
 WINDOW_S = 0.5
 
 
-def fastest_config(app):
-    """Stages are independent, so each gives its own fastest."""
-    config = app.baseline
-    for stage in app.stages:
-        row = min(having(read_recording(app, stage).rows, "time"), key=lambda row: value(row, "time"))
-        config |= {each.name: row[each.name] for each in app.parameters if each.stage == stage}
-    return config
-
-
 def benchmark(name, inputs, device):
     app = load_app(name)
-    problem, config = ProblemSpec(name, inputs).load(app), fastest_config(app)
+    problem, config = ProblemSpec(name, inputs).load(app), recorded_best(app, "time")
     with (
         exclusive_use(device, print),
         closing(Bench(app, problem, device)) as bench,

@@ -1,6 +1,8 @@
-"""Run the leanest and the fastest configuration in `results/` once each, for compute-sanitizer to watch.
+"""Run each app's winners once, for compute-sanitizer to watch.
 
-compute-sanitizer --launch-timeout 60 python -m tests.apps.run_winners --full [APP ...]
+    compute-sanitizer --launch-timeout 60 python -m tests.apps.run_winners --full [APP ...]
+
+The winners are the leanest and the fastest of each device in `results/`, and of the shipped sweep.
 """
 
 import argparse
@@ -9,23 +11,30 @@ from tests.apps.support import default_problem, executor_for
 from tunedinia_power.apps.registry import APP_NAMES, load_app
 from tunedinia_power.apps.verify import check_outputs
 from tunedinia_power.gpu.plan import execute
+from tunedinia_power.runs.recordings import recorded_best
 from tunedinia_power.store.results import read_results
 
+
+def winners(app):
+    configs = [recorded_best(app, objective) for objective in ("energy", "time")]
+    for tuning in read_results(f"results/{app.name}.json").tunings:
+        configs += [tuning.provenance[title]["tunable_parameters"] for title in ("leanest", "fastest")]
+    return [config for index, config in enumerate(configs) if config not in configs[:index]]
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("apps", nargs="*", default=APP_NAMES)
     parser.add_argument("--full", action="store_true", help="the default problem too, not only the small one")
     options = parser.parse_args()
     for app in map(load_app, options.apps):
         problem = default_problem(app.name)
         small = app.small_problem(problem)
-        provenance = read_results(f"results/{app.name}.json").tunings[0].provenance
-        for title in ("leanest", "fastest"):
-            config = provenance[title]["tunable_parameters"]
+        for config in winners(app):
             for each in (small, problem) if options.full else (small,):
                 executor = executor_for("gpu", app, config, each)
                 outputs = execute(executor, app.plan(config, each, executor.device))
                 executor.close()
                 if each is small:
                     check_outputs(outputs, app.expected(small), app.tolerances(small))
-            print(f"{app.name}: ran the {title}", flush=True)
+            print(f"{app.name}: ran", *(f"{name}={value}" for name, value in config.items()), flush=True)

@@ -9,7 +9,7 @@ import pytest
 from tests.emulator.executor import SMALL_GPU, CpuExecutor
 from tunedinia_power.apps.registry import APP_NAMES, load_app
 from tunedinia_power.gpu.limits import H100
-from tunedinia_power.gpu.plan import Plan, View
+from tunedinia_power.gpu.plan import Plan, Repeat, View
 from tunedinia_power.gpu.textures import Texture
 from tunedinia_power.runs.collect import applications, suite
 from tunedinia_power.runs.collect.collection import Order, collect
@@ -73,6 +73,15 @@ def test_an_app_gives_its_baseline_first_and_other_configurations_after(tmp_path
     assert baseline.kernel == "hotspot_step" and baseline.columns["ptx_global_loads"] == 6
     assert baseline.columns["threads_per_block"] == 256 and other.shape != baseline.shape
     assert set(np.load(baseline.inputs)) == {"temp", "power"}
+
+
+def test_a_loop_that_the_device_steers_is_unrolled_for_the_profiler(tmp_path, monkeypatch):
+    app = load_app("bfs")
+    settings = tuple(replace(each, default=50) if each.name == "nodes" else each for each in app.settings)
+    monkeypatch.setattr(applications, "load_app", lambda name: replace(app, settings=settings))
+    workloads = applications.prepare_app("bfs", 4, H100, tmp_path).workloads
+    assert {workload.kernel for workload in workloads} == {"bfs_label", "bfs_search"}
+    assert not any(isinstance(step, Repeat) for workload in workloads for step in workload.plan.steps)
 
 
 @pytest.mark.gpu

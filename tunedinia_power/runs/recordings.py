@@ -6,6 +6,7 @@ from typing import Any
 from tunedinia_power.apps.contract import App
 from tunedinia_power.errors import TunediniaError
 from tunedinia_power.runs.outcome import Outcome
+from tunedinia_power.runs.ranking import having, value
 from tunedinia_power.store.caches import Cache, read_cache, write_cache
 
 FORMAT_VERSION = 1
@@ -52,3 +53,12 @@ def read_recording(app: App[Any], stage: str) -> Cache:
     if cache.extra["source_sha256"] != app.source_sha256 or cache.tune_params != app.tune_params:
         raise TunediniaError(f"the kernels or parameters of {app.name} have changed since it was recorded; {remedy}")
     return cache
+
+
+def recorded_best(app: App[Any], objective: str) -> dict[str, int]:
+    """Stages are independent, so each gives its own best."""
+    config = app.baseline
+    for stage in app.stages:
+        row = min(having(read_recording(app, stage).rows, objective), key=lambda row: value(row, objective))
+        config = config | {each.name: row[each.name] for each in app.parameters if each.stage == stage}
+    return config

@@ -18,6 +18,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from tunedinia_power.bridge.startup import import_without_torch
 from tunedinia_power.errors import DeviceFaultError, TunediniaError
 from tunedinia_power.runs.events import Listener, Note, Trying
 from tunedinia_power.runs.outcome import Outcome
@@ -47,6 +48,7 @@ class _Raised:
 
 
 def tune_on_gpu(job: Job, listen: Listener) -> Outcome:
+    import_without_torch()
     # Imported here so that only the worker pays for loading Kernel Tuner and the models.
     from tunedinia_power.runs.live import tune_live
 

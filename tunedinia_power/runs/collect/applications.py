@@ -1,8 +1,8 @@
 """The apps' kernels as workloads."""
 
 import random
-from collections.abc import Iterator
-from itertools import islice, takewhile
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,13 @@ from tunedinia_power.apps.settings import parse_settings
 from tunedinia_power.errors import CompileError
 from tunedinia_power.gpu.compiler import compile_ptx
 from tunedinia_power.gpu.limits import DeviceLimits
-from tunedinia_power.gpu.plan import Plan, Repeat
+from tunedinia_power.gpu.plan import Plan, Repeat, Step
 from tunedinia_power.predict.models.ptx import Program
 from tunedinia_power.runs.collect.describe import describe
 from tunedinia_power.runs.collect.workload import Prepared, Workload
 
 _MOST_STEPS = 12
+_LOOP_TURNS = 10
 _MOST_DRAWS = 60
 
 
@@ -37,9 +38,7 @@ def prepare_app(name: str, shapes: int, device: DeviceLimits, folder: Path) -> P
     prepared = Prepared([], [])
     for config in islice(_configurations(app, problem, device), _MOST_DRAWS):
         shape = " ".join(f"{parameter}={value}" for parameter, value in config.items())
-        # The profiler cannot follow a loop that the device steers.
-        steps = takewhile(lambda step: not isinstance(step, Repeat), app.plan(config, problem, device).steps)
-        plan = Plan(tuple(islice(steps, _MOST_STEPS)))
+        plan = Plan(tuple(_unrolled(app.plan(config, problem, device).steps[:_MOST_STEPS])))
         if not any(plan.launches()) or any(shape == earlier.shape for earlier in prepared.workloads):
             continue
         try:
@@ -53,6 +52,12 @@ def prepare_app(name: str, shapes: int, device: DeviceLimits, folder: Path) -> P
         if len(prepared.workloads) + len(prepared.skipped) == shapes:
             break
     return prepared
+
+
+def _unrolled(steps: Sequence[Step]) -> Iterator[Step]:
+    """The profiler cannot follow a loop that the device steers. In the shipped apps, a turn too many does nothing."""
+    for step in steps:
+        yield from step.steps * min(step.at_most, _LOOP_TURNS) if isinstance(step, Repeat) else (step,)
 
 
 def _configurations(app: App[Any], problem: Any, device: DeviceLimits) -> Iterator[dict[str, int]]:

@@ -52,6 +52,7 @@ class Campaign:
         self._measured: list[tuple[Workload, dict[str, Any]]] = []
         self._counters: dict[str, Values] = {}
         self.skipped: list[str] = []
+        self.cut_short = False
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -104,6 +105,7 @@ class Campaign:
             for (item, _), metrics in zip(done, results, strict=False):
                 self._counters[item.workload.name] = {name: sum_ / item.repeats for name, sum_ in metrics.items()}
             self._save()
+        self.cut_short |= bool(items)
 
     def _to_profile(self) -> list[Item]:
         items = {}
@@ -116,6 +118,7 @@ class Campaign:
     def _run(self, mode: Mode, items: list[Item], end_s: float) -> Iterator[tuple[Item, Values]]:
         while items and time.time() < end_s:
             yield from self._one_worker(mode, items, end_s, ())
+        self.cut_short |= bool(items)
 
     def _one_worker(
         self, mode: Mode, items: list[Item], end_s: float, prefix: Sequence[str]

@@ -84,8 +84,8 @@ def collect(order: Order, tell: Callable[[str], None], start: Start = start_work
         if not campaign.rows:
             raise TunediniaError(f"nothing could be measured: {(campaign.skipped or ['the time ran out'])[0]}")
         source = _count(campaign, order, began_s + order.most_seconds, tell)
-        if time.time() > began_s + suite_s:
-            tell("the time limit may have left out some launch shapes, apps or counters")
+        if campaign.cut_short:
+            tell("the time limit left out some launch shapes, apps or counters")
         return Collected(campaign.rows, source, campaign.skipped)
 
 
