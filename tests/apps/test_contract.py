@@ -132,9 +132,7 @@ def test_the_recording_is_a_full_sweep_of_these_kernels_and_plans(app, problem):
         assert len(having(recording.rows, "energy")) >= 0.97 * len(space)
 
 
-def test_the_recording_measured_its_best_again(app, request):
-    if app.name == "gaussian":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="its sweep has screening windows only"))
+def test_the_recording_measured_its_best_again(app):
     measured = [row for stage in app.stages for row in having(read_recording(app, stage).rows, "energy")]
     assert min(measured, key=lambda row: row["energy"])["confirmed"]
 
