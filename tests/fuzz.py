@@ -19,8 +19,10 @@ with atheris.instrument_imports(include=["tunedinia_power"]):
     from tunedinia_power.apps import memory
     from tunedinia_power.apps.registry import APP_NAMES, load_app
     from tunedinia_power.errors import InputError
+    from tunedinia_power.gpu import ncu
     from tunedinia_power.observers.power_data import read_power_data
     from tunedinia_power.predict.models.model import load_model
+    from tunedinia_power.predict.models.sources import describe_source
     from tunedinia_power.predict.models.tables import read_table
     from tunedinia_power.runs import exports
     from tunedinia_power.runs.request import ProblemSpec
@@ -28,6 +30,8 @@ with atheris.instrument_imports(include=["tunedinia_power"]):
     from tunedinia_power.store.headers import create_device_targets
 
     APPS = {name: load_app(name) for name in APP_NAMES}
+
+STATIC = load_model(Path(__file__).parent / "fixtures" / "model_static_v2.json.gz")
 
 
 def export(path):
@@ -44,6 +48,10 @@ def table(path):
     found.plain_rows()
 
 
+def ptx(path):
+    STATIC.predict(describe_source(STATIC, path, (300, 2), (16, 5)))
+
+
 def app_reader(name):
     assignments = ("k=1",) if name == "kmeans" else ()
     return lambda path: ProblemSpec(name, (path,) * (1 + (name in ("hotspot", "nw"))), assignments).load(APPS[name])
@@ -55,6 +63,8 @@ TARGETS = {
     "results": lambda path: create_device_targets(path.with_suffix(".h"), path),
     "table": table,
     "model": load_model,
+    "ptx": ptx,
+    "ncu": lambda path: [read(path.read_text(errors="replace")) for read in (ncu.read_results, ncu.first_error)],
     "power_data": read_power_data,
     **{name: app_reader(name) for name in APP_NAMES},
 }
@@ -67,7 +77,7 @@ def main(target, seconds, *samples):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     memory._host_limit = lambda: (2**27, "the fuzzer allows")
     folder = Path(tempfile.mkdtemp(prefix=f"{target}-", dir="."))
-    path, finds = folder / ("input.jsonl" if target == "journal" else "input"), Counter()
+    path, finds = folder / ("input" + {"journal": ".jsonl", "ptx": ".ptx"}.get(target, "")), Counter()
     (folder / "corpus").mkdir()
     for number, sample in enumerate(samples):
         (folder / "corpus" / str(number)).write_bytes(Path(sample).read_bytes())

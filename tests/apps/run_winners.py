@@ -2,15 +2,14 @@
 
     compute-sanitizer --launch-timeout 60 python -m tests.apps.run_winners --full [APP ...]
 
-The winners are the leanest and the fastest of each device in `results/`, and of the shipped sweep.
+The winners are the leanest and the fastest of each device in `results/`, and of the shipped sweep. No output is
+fetched, since initcheck would blame the copy for the padding between its rows.
 """
 
 import argparse
 
 from tests.apps.support import default_problem, executor_for
 from tunedinia_power.apps.registry import APP_NAMES, load_app
-from tunedinia_power.apps.verify import check_outputs
-from tunedinia_power.gpu.plan import execute
 from tunedinia_power.runs.recordings import recorded_best
 from tunedinia_power.store.results import read_results
 
@@ -33,8 +32,6 @@ if __name__ == "__main__":
         for config in winners(app):
             for each in (small, problem) if options.full else (small,):
                 executor = executor_for("gpu", app, config, each)
-                outputs = execute(executor, app.plan(config, each, executor.device))
+                executor.run(app.plan(config, each, executor.device))
                 executor.close()
-                if each is small:
-                    check_outputs(outputs, app.expected(small), app.tolerances(small))
             print(f"{app.name}: ran", *(f"{name}={value}" for name, value in config.items()), flush=True)

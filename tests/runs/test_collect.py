@@ -17,11 +17,13 @@ from tunedinia_power.errors import InputError, TunediniaError
 from tunedinia_power.gpu import ncu
 from tunedinia_power.gpu.limits import H100
 from tunedinia_power.gpu.nvml import SettingError
+from tunedinia_power.gpu.plan import Plan
 from tunedinia_power.predict.models import advise, fit, read_table
 from tunedinia_power.runs.collect import collection, suite
 from tunedinia_power.runs.collect.collection import Order, collect, spread_core_clocks
 from tunedinia_power.runs.collect.process import start_worker
 from tunedinia_power.runs.collect.worker import Task, work
+from tunedinia_power.runs.collect.workload import Prepared
 
 LAUNCH_S = 2e-4
 
@@ -36,7 +38,7 @@ class SuiteDriver(PlanDriver):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.launch_s = LAUNCH_S
-        self.faulty_threads = self.refused_threads = None
+        self.faulty_threads = self.refused_threads = self.slow_threads = None
         self.textures, self.profiles, self.profiling = {}, [], False
         self.nodes, self.node_counts = 0, {}
 
@@ -51,7 +53,7 @@ class SuiteDriver(PlanDriver):
         def run():
             if bx == self.faulty_threads:
                 self.fault = "ILLEGAL_ADDRESS"
-            return Load(self.launch_s, true_watts(bx))
+            return Load(self.launch_s * (5 if bx == self.slow_threads else 1), true_watts(bx))
 
         self.enqueue(stream, run)
 
@@ -86,7 +88,7 @@ class Lab:
 
     def __init__(self, machine, out):
         self.machine, self.driver, self.out = machine, machine.driver, out
-        self.ncu_error, self.ncu_loses = None, 0
+        self.ncu_error, self.ncu_loses, self.cannot_patch = None, 0, False
         self.modes, self.told = [], []
 
     def start(self, task, prefix):
@@ -95,13 +97,15 @@ class Lab:
         work(task)
         if prefix:
             assert prefix[prefix.index("--clock-control") + 1] == "none"
-            Path(prefix[-1]).write_text(self.ncu_error or self.ncu_log())
+            Path(prefix[-1]).write_text(self.ncu_error or self.ncu_log(prefix))
         yield from map(json.loads, task.journal.read_text().splitlines())
         yield {"ended": "the worker ended with status 0."}
 
-    def ncu_log(self):
-        names = list(ncu.METRIC_UNITS)
+    def ncu_log(self, command):
+        names = command[command.index("--metrics") + 1].split(",")
         sums = self.driver.profiles[self.ncu_loses :]
+        if "node" in command:
+            sums = [] if self.cannot_patch else [1000 for total in sums for _ in range(total // 1000)]
         rows = [["ID", *names], [""] * (1 + len(names))]
         rows += [[number, *[f"{total:,}"] * len(names)] for number, total in enumerate(sums)]
         return "==PROF== Connected\n" + "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in rows)
@@ -157,8 +161,9 @@ def test_rows_hold_power_code_and_counters_of_one_launch(lab, launch_s):
     assert table.numbers("power") == pytest.approx(true_watts(table.numbers("threads_per_block")), rel=0.02)
     assert table.numbers("steady_time") == pytest.approx(1000 * launch_s, rel=0.01)
     assert sorted(table.numbers("ptx_texture_reads")) == [1, 1, 9, 9]
-    assert set(table.numbers("dram__bytes_read.sum")) == {1000}
-    assert lab.modes == [("power", False), ("ncu", True)]
+    assert sorted(table.numbers("ptx_warp_texture_reads")) == [1, 1, 9, 9]
+    assert {count for name in ncu.METRIC_UNITS | ncu.PATCHED_METRIC_UNITS for count in table.numbers(name)} == {1000}
+    assert lab.modes == [("power", False), ("ncu", True), ("ncu", True)]
     assert not lab.machine.nvml.settings_made and not lab.driver.textures and not lab.driver.allocations
 
 
@@ -183,6 +188,28 @@ def test_a_kernel_that_brings_the_profiler_down_costs_only_its_own_counters(lab)
     collected = collect(Order(lab.out, families=["image"], shapes=1, window_s=0.1), lab.told.append, start)
     assert collected.counters == "ncu" and "status 9" in collected.skipped[0]
     assert ["dram__bytes_read.sum" in row for row in collected.rows] == [False, True]
+
+
+def test_the_other_counters_stay_where_ncu_cannot_patch_the_code(lab):
+    lab.cannot_patch = True
+    collected = lab.collect(counters="ncu", shapes=1)
+    assert collected.counters == "ncu" and "multiply-adds" in collected.skipped[0]
+    assert all(
+        set(row) >= set(ncu.METRIC_UNITS) and not row.keys() & ncu.PATCHED_METRIC_UNITS for row in collected.rows
+    )
+
+
+def test_a_row_of_several_kernels_describes_the_slowest_and_counts_them_all(lab, monkeypatch):
+    def in_one_plan(*arguments):
+        blur, rotate = sorted(suite.prepare_suite(*arguments).workloads, key=lambda workload: workload.kernel)
+        slow = replace(rotate.plan.steps[0], block=(96,))
+        return Prepared([replace(blur, plan=Plan((*blur.plan.steps, slow, *blur.plan.steps)))], [])
+
+    monkeypatch.setattr(collection, "prepare_suite", in_one_plan)
+    lab.driver.slow_threads = 96
+    (row,) = lab.collect(counters="ncu", shapes=1).rows
+    assert (row["kernel"], row["threads_per_block"], row["ptx_texture_reads"]) == ("image_rotate", 96, 1)
+    assert {row[name] for name in ncu.METRIC_UNITS | ncu.PATCHED_METRIC_UNITS} == {3000}
 
 
 def test_gpm_steps_in_where_profiling_is_not_permitted(lab, gpm):

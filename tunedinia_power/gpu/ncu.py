@@ -49,6 +49,13 @@ METRIC_UNITS = {
 }
 """The counters that are collected, each with the unit of the chip that it stands for. None needs patched code."""
 
+PATCHED_METRIC_UNITS = {
+    "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum": "FP32",
+    "smsp__sass_thread_inst_executed_op_dfma_pred_on.sum": "FP64",
+}
+"""A multiply-add costs up to twice an addition, and no counter tells them apart. ncu does so by patching the code,
+which it can only do kernel by kernel."""
+
 _USUAL_PLACE = "/usr/local/cuda/bin"
 
 
@@ -56,16 +63,16 @@ def find_ncu() -> str | None:
     return shutil.which("ncu") or shutil.which("ncu", path=_USUAL_PLACE)
 
 
-def ncu_command(ncu: str, log: Path) -> list[str]:
-    """Put before a program's command line, it gives one result for each graph launched inside `profiled()`."""
+def ncu_command(ncu: str, log: Path, *, patched: bool = False) -> list[str]:
+    """Goes before a program. A result is of a graph launched inside `profiled()`, or if `patched` of one kernel."""
     return [
         ncu,
         *("--config-file", "off"),
         *("--clock-control", "none"),  # By default ncu changes the clocks.
         *("--cache-control", "none"),  # Power is measured with warm caches too.
         *("--profile-from-start", "off"),
-        *("--graph-profiling", "graph"),
-        *("--metrics", ",".join(METRIC_UNITS)),
+        *("--graph-profiling", "node" if patched else "graph"),
+        *("--metrics", ",".join(PATCHED_METRIC_UNITS if patched else METRIC_UNITS)),
         *("--csv", "--page", "raw", "--print-units", "base"),
         *("--log-file", str(log)),
     ]
@@ -85,7 +92,7 @@ def read_results(log: str) -> list[dict[str, float]]:
         if not record.get("ID"):
             continue  # the row of units
         metrics = {}
-        for name in METRIC_UNITS:
+        for name in METRIC_UNITS | PATCHED_METRIC_UNITS:
             with suppress(ValueError):
                 metrics[name] = float((record.get(name) or "").replace(",", ""))
         results.append(metrics)

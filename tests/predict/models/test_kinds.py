@@ -49,7 +49,7 @@ def test_the_first_version_of_a_model_file_opens(kind):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda text: text.replace('"tunedinia_power_model":1', '"tunedinia_power_model":2'), "format version 2"),
+        (lambda text: text.replace('"tunedinia_power_model":2', '"tunedinia_power_model":3'), "format version 3"),
         (lambda text: text.replace('"training_rows":24', '"training_rows":25'), "checksum"),
         (lambda text: text[:100], "cut short"),
         (lambda text: json.dumps({"cache": {}}), "not a model file"),
@@ -93,6 +93,15 @@ def test_leaving_kernels_out_exposes_what_random_folds_hide():
     assert scores[RANDOM_FOLDS].mean_error < 0.1 and scores[LEFT_OUT].mean_error > 0.4
     guesses = [(sum(powers) - power) / 5 for power in powers]
     assert scores[CONSTANT].mean_error == pytest.approx(np.mean(np.abs(np.divide(guesses, powers) - 1)))
+
+
+def test_a_static_model_of_warps_extends_to_unseen_grids_and_opens_in_version_2():
+    rows = worlds.warp_rows()
+    fresh = fit(Table.of([row for row in rows if row["blocks"] != 66]), "static")
+    for model in (fresh, load_model(FIXTURES / "model_static_v2.json.gz")):
+        assert model.predict(Table.of(rows)).values == pytest.approx([row["power"] for row in rows], rel=0.08)
+    with pytest.raises(InputError, match="ptx_warp_instructions"):
+        fresh.predict(Table.of(ROWS["static"]))
 
 
 def test_a_static_model_warns_of_another_device():

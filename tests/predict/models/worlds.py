@@ -8,6 +8,7 @@ import numpy as np
 from tunedinia_power.gpu.limits import H100
 from tunedinia_power.predict.models import Table
 from tunedinia_power.predict.models.ptx import KINDS
+from tunedinia_power.predict.models.tally import WORK
 
 FMA, TEXTURE, DRAM = "sm__inst_executed_pipe_fma.sum", "l1tex__data_pipe_tex_wavefronts.sum", "dram__bytes_read.sum"
 BASE_W = 120
@@ -56,6 +57,16 @@ def static_rows(families=6):
         }
         launch = dict(blocks=blocks, threads_per_block=256, registers=16 + family, shared_bytes=0, blocks_per_sm=8)
         rows.append({"family": f"f{family}", "power": 130 + 400 * min(1, blocks / 132), **launch, **mix, **device})
+    return rows
+
+
+def warp_rows():
+    """`static_rows`, with what their warps do."""
+    rows = []
+    for row in static_rows():
+        count = row["ptx_fp32"] + row["ptx_integer"]
+        work = dict(instructions=count, lanes=count, in_open_loops=count, fp32=row["ptx_fp32"], chain_cycles=count)
+        rows.append(row | {f"ptx_warp_{name}": work.get(name, 0) for name in WORK})
     return rows
 
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from tunedinia_power.errors import InputError
-from tunedinia_power.gpu.ncu import DURATION_NS, METRIC_UNITS
+from tunedinia_power.gpu.ncu import DURATION_NS, METRIC_UNITS, PATCHED_METRIC_UNITS
 from tunedinia_power.predict.models.tables import Floats, Table, key
 
 POWER = ("power", "power/W", "nvml_power", "ps_power", "Avg", "mean HW_power", "watts")
@@ -125,7 +125,7 @@ def counter_columns(table: Table, target: str) -> list[str]:
 
 def unit_of(counter: str) -> str:
     """The part of the chip that it counts for. An unknown counter stands for itself."""
-    ours = {key(name): unit for name, unit in METRIC_UNITS.items()}
+    ours = {key(name): unit for name, unit in (METRIC_UNITS | PATCHED_METRIC_UNITS).items()}
     found = (unit for unit, pattern in _UNITS.items() if re.search(pattern, key(counter)))
     return ours.get(key(counter)) or next(found, counter)
 

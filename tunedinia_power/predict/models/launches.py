@@ -7,6 +7,10 @@ from tunedinia_power.gpu.compiler import KernelResources
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.occupancy import resident_blocks
 from tunedinia_power.gpu.plan import Launch
+from tunedinia_power.predict.models.ptx import Program
+from tunedinia_power.predict.models.warps import warp_work
+
+WARP_PREFIX = "ptx_warp_"
 
 
 def launch_columns(
@@ -20,3 +24,10 @@ def launch_columns(
         "blocks_per_sm": resident_blocks(launch, resources, device),
         **{f"ptx_{kind}": count for kind, count in mix.items()},
     }
+
+
+def all_columns(launch: Launch, program: Program, resources: KernelResources, device: DeviceLimits) -> dict[str, float]:
+    """Those of `launch_columns`, and what a warp does, which takes a moment to follow."""
+    work = warp_work(program, launch.kernel, launch.grid, launch.block)
+    plain = launch_columns(launch, program.mix(launch.kernel), resources, device)
+    return plain | {WARP_PREFIX + name: amount for name, amount in work.items()}

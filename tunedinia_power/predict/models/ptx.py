@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
+from tunedinia_power.predict.models.flow import ASSUMED_TURNS as ASSUMED_TURNS
+from tunedinia_power.predict.models.flow import Flow, Instruction
 
 KINDS = (
     *("fp32", "fp64", "integer", "special", "tensor"),
@@ -15,11 +14,6 @@ KINDS = (
     *("shared_accesses", "shared_bytes", "shared_atomics", "local_accesses", "constant_loads", "texture_reads"),
     *("shuffles", "barriers", "branches"),
 )
-
-ASSUMED_TURNS = 32
-"""Of a loop whose bound is known only at run time. Power follows the mix in the hottest loop, not its length."""
-_MOST_TURNS = 1024
-_DEEPEST_LOOP = 8
 
 # These become register names, operands or nothing at all in machine code.
 _FREE = frozenset({"mov", "cvta", "ret", "exit", "trap", "call", "nop", "prefetch", "griddepcontrol"})
@@ -30,21 +24,6 @@ _WAITS = frozenset({"bar", "barrier", "membar", "fence", "mbarrier", "nanosleep"
 _REFINEMENT = 8
 
 _FUNCTION = re.compile(r"\.(entry|func)\s*(?:\([^)]*\)\s*)?([\w$]+)[^{;]*\{")
-_STATEMENT = re.compile(r"([\w$]+)\s*:(?!:)|(@!?%?\w+\s+)?([a-z][\w.:]*)([^;]*);|\.[^;\n]*")
-
-
-@dataclass(frozen=True, slots=True)
-class _Instruction:
-    guard: str
-    parts: tuple[str, ...]
-    """The opcode, split at its dots."""
-    operands: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class _Block:
-    label: str
-    instructions: list[_Instruction]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,19 +48,22 @@ class Program:
         arrays = re.findall(r"\.shared[^;]*\.[bfsu](\d+)\s+[\w$]+\s*(?:\[(\d+)\])?\s*;", self._functions[kernel].body)
         return sum(int(bits) // 8 * int(length or 1) for bits, length in arrays)
 
+    def flow(self, name: str) -> Flow:
+        return Flow.of(self._functions[name].body)
+
     def mix(self, name: str) -> dict[str, float]:
         """A count for each of KINDS. Both sides of a branch count, as they do in a warp that diverges."""
         if name not in self._mixes:
             self._mixes[name] = counts = dict.fromkeys(KINDS, 0.0)  # Set first, which ends a recursion.
-            blocks = _blocks(self._functions[name].body)
-            for block, weight in zip(blocks, _weights(blocks), strict=True):
-                for instruction in _fused(block.instructions):
-                    for kind, amount in list(self._amounts(instruction)):
+            flow = self.flow(name)
+            for block, weight in zip(flow.blocks, flow.weights(), strict=True):
+                for instruction in fused(block.instructions):
+                    for kind, amount in list(self.amounts(instruction)):
                         counts[kind] += weight * amount
         return self._mixes[name]
 
-    def _amounts(self, instruction: _Instruction) -> Iterator[tuple[str, float]]:
-        if instruction.parts[0] == "call":
+    def amounts(self, instruction: Instruction) -> Iterator[tuple[str, float]]:
+        if instruction.opcode == "call":
             # The compiler's own helpers are the rare slow paths of mathematical functions.
             for name in instruction.operands:
                 if name in self._functions and not name.startswith("__internal"):
@@ -98,86 +80,16 @@ def _body(code: str, start: int) -> str:
     raise ValueError("a function's closing brace is missing, so the text was cut short")
 
 
-def _blocks(body: str) -> list[_Block]:
-    blocks = [_Block("", [])]
-    for label, guard, opcode, operands in _STATEMENT.findall(body):
-        if label:
-            blocks.append(_Block(label, []))
-        elif opcode:
-            parts = tuple(part.partition("::")[0] for part in opcode.split("."))
-            words = tuple(re.findall(r"-?[%\w$.]+", operands))
-            blocks[-1].instructions.append(_Instruction(guard.strip("@! \t\n"), parts, words))
-            if parts[0] in ("bra", "ret", "exit"):
-                blocks.append(_Block("", []))
-    return blocks
-
-
-def _fused(instructions: Sequence[_Instruction]) -> Iterator[_Instruction]:
+def fused(instructions: Sequence[Instruction]) -> Iterator[Instruction]:
     """The assembler makes one instruction of a product and the sum that takes it."""
     products: set[str] = set()
     for instruction in instructions:
-        if instruction.parts[0] in ("mul", "shl"):
+        if instruction.opcode in ("mul", "shl"):
             products.update(instruction.operands[:1])
-        elif instruction.parts[0] in ("add", "sub") and (taken := products.intersection(instruction.operands[1:])):
+        elif instruction.opcode in ("add", "sub") and (taken := products.intersection(instruction.operands[1:])):
             products -= taken
             continue
         yield instruction
-
-
-def _weights(blocks: Sequence[_Block]) -> list[float]:
-    """How often each block runs. A loop is a cycle of blocks; its inner loops remain once its entry is taken out."""
-    numbers = {block.label: number for number, block in enumerate(blocks) if block.label}
-    edges = []
-    for number, block in enumerate(blocks):
-        last = block.instructions[-1] if block.instructions else None
-        opcode = last.parts[0] if last else ""
-        if last and opcode == "bra" and last.operands and last.operands[0] in numbers:
-            edges.append((number, numbers[last.operands[0]]))
-        if number + 1 < len(blocks) and (opcode not in ("bra", "ret", "exit") or (last and last.guard)):
-            edges.append((number, number + 1))
-
-    weights = [1.0] * len(blocks)
-    pending = [(edges, 0)]
-    while pending:
-        edges, depth = pending.pop()
-        if not edges or depth == _DEEPEST_LOOP:
-            continue
-        graph = csr_array((np.ones(len(edges)), tuple(np.array(edges).T)), shape=(len(blocks),) * 2)
-        component = connected_components(graph, connection="strong")[1]
-        for loop in {component[source] for source, target in edges if component[source] == component[target]}:
-            members = {int(number) for number in np.flatnonzero(component == loop)}
-            entry = min([target for source, target in edges if target in members and source not in members] or members)
-            turns = _turns(blocks, members)
-            for number in members:
-                weights[number] *= turns
-            inner = [edge for edge in edges if members.issuperset(edge) and edge[1] != entry]
-            pending.append((inner, depth + 1))
-    return weights
-
-
-def _turns(blocks: Sequence[_Block], members: set[int]) -> float:
-    """Exact for a counter that steps by a constant from one constant to another."""
-    inside = [instruction for number in sorted(members) for instruction in blocks[number].instructions]
-    if not inside:
-        return ASSUMED_TURNS
-    tests = [each for each in inside if each.parts[0] == "setp" and each.operands[:1] == (inside[-1].guard,)]
-    if not tests or len(tests[-1].operands) < 3:
-        return ASSUMED_TURNS
-    _, counter, bound = tests[-1].operands[:3]
-    steps = [each.operands[-1] for each in inside if each.parts[0] == "add" and each.operands[:2] == (counter, counter)]
-    earlier = [instruction for block in blocks[: min(members)] for instruction in block.instructions]
-    start = counter
-    for instruction in reversed(earlier):
-        if instruction.operands[:1] == (start,):
-            if instruction.parts[0] != "mov":
-                break
-            start = instruction.operands[-1]
-    try:
-        (step,) = steps
-        turns = (int(bound) - int(start)) / int(step)
-    except (ValueError, ZeroDivisionError):
-        return ASSUMED_TURNS
-    return min(turns, _MOST_TURNS) if turns >= 1 else ASSUMED_TURNS
 
 
 def _classify(parts: Sequence[str]) -> Counter[str]:
@@ -204,11 +116,15 @@ def _classify(parts: Sequence[str]) -> Counter[str]:
     return Counter([pipe])
 
 
+def access_bytes(parts: Sequence[str]) -> int:
+    elements = next((int(part[1:]) for part in parts if re.fullmatch(r"v[248]", part)), 1)
+    bits = next((int(part[1:]) for part in parts if re.fullmatch(r"[bfsu](8|16|32|64|128)", part)), 128)
+    return elements * bits // 8
+
+
 def _memory_access(parts: Sequence[str]) -> Counter[str]:
     opcode = parts[0]
-    lanes = next((int(part[1:]) for part in parts if re.fullmatch(r"v\d", part)), 1)
-    bits = next((int(part[1:]) for part in parts if re.fullmatch(r"[bfsu]\d+", part)), 128)
-    size = lanes * bits // 8
+    size = access_bytes(parts)
     if "param" in parts or (opcode == "cp" and "global" not in parts):
         return Counter()
     if opcode in ("atom", "red"):

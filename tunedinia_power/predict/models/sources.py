@@ -10,7 +10,7 @@ from tunedinia_power.gpu.compiler import Cubin, KernelResources, compile_ptx
 from tunedinia_power.gpu.occupancy import refusal
 from tunedinia_power.gpu.plan import Launch, Plan
 from tunedinia_power.gpu.ptx import assembled_resources, ptx_through_nvcc
-from tunedinia_power.predict.models.launches import launch_columns
+from tunedinia_power.predict.models.launches import all_columns
 from tunedinia_power.predict.models.model import Model
 from tunedinia_power.predict.models.ptx import Program
 from tunedinia_power.predict.models.static import Static
@@ -60,7 +60,7 @@ def describe_source(
         launch = Launch(name, tuple(grid), tuple(block), (), shared_bytes)
         if reason := refusal(Plan((launch,)), Cubin(b"", resources), device):
             raise InputError(f"{device.name} would refuse this launch: {reason}")
-        rows.append({"kernel": name, **launch_columns(launch, program.mix(name), resources[name], device)})
+        rows.append({"kernel": name, **all_columns(launch, program, resources[name], device)})
     return Table.of(rows, str(path))
 
 

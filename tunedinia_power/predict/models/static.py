@@ -9,12 +9,15 @@ import numpy as np
 from tunedinia_power.errors import InputError
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.predict.models import columns, throughput
+from tunedinia_power.predict.models.bottleneck import Bottleneck, Launches, context
 from tunedinia_power.predict.models.forest import Forest, Integers
+from tunedinia_power.predict.models.launches import WARP_PREFIX
 from tunedinia_power.predict.models.regressor import Estimate, Options, Ranges
 from tunedinia_power.predict.models.tables import Floats, Table, key
 
 _TREES = 100
 _COLUMN_SHARE, _LEAST_COLUMNS = 0.3, 3
+_LEAF_ROWS, _LEAF_ROWS_OF_ERRORS = 2, 4
 _FAMILIES_PER_TREE = 0.75
 _QUARTILES_APART = 1.349
 """In standard deviations."""
@@ -34,6 +37,8 @@ class Static:
     families: list[str]
     seen: Integers
     """1 where a tree, by row, learned from a family, by column."""
+    bottleneck: Bottleneck | None = None
+    """If there is one, the trees predict the factor by which it errs."""
 
     @classmethod
     def usable(cls, table: Table, target: str) -> Table:
@@ -46,19 +51,24 @@ class Static:
     def fit(cls, table: Table, options: Options) -> Self:
         device = throughput.device_of(table)
         inputs = [] if device else _other_peoples_columns(table, options.target)
-        features = _features(table, device, inputs)
+        measured, bottleneck = table.numbers(options.target), None
+        if device and table.find(WARP_PREFIX + "instructions") and columns.quantity(options.target) == "power":
+            bottleneck = Bottleneck.fit(Launches.of(table, device), measured)
+        first_guess, features = _guess_and_features(table, device, inputs, bottleneck)
         values = np.column_stack(list(features.values()))
-        targets = np.log(table.numbers(options.target))[:, None]
+        targets = np.log(measured / first_guess)[:, None]
         families, family_of_row = np.unique(columns.families(table, options.group), return_inverse=True)
         seen = _draw_families(len(families), options.seed)
         samples = (np.flatnonzero(tree[family_of_row]) for tree in seen)
         share = min(1.0, max(_COLUMN_SHARE, _LEAST_COLUMNS / len(features)))
-        forest = Forest.fit(values, targets, samples, column_share=share, leaf_rows=2, seed=options.seed)
-        return cls(device, inputs, Ranges.of(list(features), values), forest, families.tolist(), seen)
+        leaf_rows = _LEAF_ROWS_OF_ERRORS if bottleneck else _LEAF_ROWS
+        forest = Forest.fit(values, targets, samples, column_share=share, leaf_rows=leaf_rows, seed=options.seed)
+        return cls(device, inputs, Ranges.of(list(features), values), forest, families.tolist(), seen, bottleneck)
 
     def predict(self, table: Table) -> Estimate:
-        values = np.column_stack(list(_features(table, self.device, self.inputs).values()))
-        votes = self.forest.votes(values)[:, :, 0]
+        first_guess, features = _guess_and_features(table, self.device, self.inputs, self.bottleneck)
+        values = np.column_stack(list(features.values()))
+        votes = self.forest.votes(values)[:, :, 0] + np.log(first_guess)[:, None]
         watts, warnings = np.exp(_consensus(votes)), self.ranges.warnings(values)
         if table.find(*columns.FAMILY):
             for row, family in enumerate(columns.families(table)):
@@ -68,6 +78,8 @@ class Static:
             np.isnan(columns.matrix(table, self.inputs)).all(axis=1) & bool(self.inputs)
         ).tolist():
             watts[row], warnings[row] = np.nan, "the row has no inputs"
+        if self.bottleneck:
+            watts = np.minimum(watts, self.bottleneck.most_w)
         return Estimate(watts, warnings)
 
     def findings(self) -> list[str]:
@@ -97,6 +109,17 @@ def _other_peoples_columns(table: Table, target: str) -> list[str]:
     if inputs := [name for name in names if key(name) not in identity and table.is_numeric(name)]:
         return inputs
     raise InputError(f"{table.source} has no column of numbers that is known before a kernel runs")
+
+
+def _guess_and_features(
+    table: Table, device: DeviceLimits | None, inputs: list[str], bottleneck: Bottleneck | None
+) -> tuple[Floats, dict[str, Floats]]:
+    if not (device and bottleneck):
+        return np.ones(len(table)), _features(table, device, inputs)
+    launches = Launches.of(table, device)
+    watts, loads = bottleneck.estimate(launches)
+    resources = {name.replace("_", " "): np.log1p(table.at_least(name)) for name in ("registers", "shared_bytes")}
+    return watts, {**loads, **context(launches), **resources, "first estimate": np.log(watts)}
 
 
 def _features(table: Table, device: DeviceLimits | None, inputs: list[str]) -> dict[str, Floats]:

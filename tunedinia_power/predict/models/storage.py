@@ -14,7 +14,8 @@ from tunedinia_power.predict.models.forest import Integers
 from tunedinia_power.predict.models.tables import Floats
 from tunedinia_power.store.jsonfiles import canonical, check_version, read_json_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A static model of version 1 has no `bottleneck`, and nothing else differs."""
 
 _MARK = "tunedinia_power_model"
 Stored = TypeVar("Stored")
@@ -36,7 +37,8 @@ def read_document(path: FilePath) -> dict[str, Any]:
         raise InputError(f"{path} is not a model file, or was cut short: {error}") from error
     if not isinstance(document, dict) or _MARK not in document:
         raise InputError(f"{path} is not a model file; `model fit` writes one")
-    check_version(document[_MARK], FORMAT_VERSION, path)
+    if document[_MARK] != 1:
+        check_version(document[_MARK], FORMAT_VERSION, path)
     content = document.get("model")
     if not isinstance(content, dict) or document.get("sha256") != _checksum(content):
         raise InputError(f"{path} is damaged or was edited: its checksum is wrong. Fit the model again")
@@ -46,7 +48,9 @@ def read_document(path: FilePath) -> dict[str, Any]:
 def decode(kind: type[Stored], content: Any, **ready: object) -> Stored:
     """A dataclass from its plain form, led by its annotations. Fields in `ready` are taken as they are."""
     hints = get_type_hints(kind)
-    return kind(**{name: _decode(hint, content[name]) for name, hint in hints.items() if name not in ready}, **ready)
+    absent = [name for name in hints if name not in content and getattr(kind, name, "required") is None]
+    stored = {name: _decode(hint, content[name]) for name, hint in hints.items() if name not in (*ready, *absent)}
+    return kind(**stored, **ready)
 
 
 def _decode(hint: Any, content: Any) -> Any:

@@ -97,6 +97,11 @@ class Table:
                 values[cell] = _number(cell, marks, f"{self.source}, {place}, column {name!r}")
         return np.array([values[cell] for cell in cells], dtype=float)
 
+    def at_least(self, name: str, least: float = 0) -> Floats:
+        values = self.complete_numbers(name)
+        self.refuse(values < least, name, f"it must be {least:g} or more")
+        return values
+
     def complete_numbers(self, name: str) -> Floats:
         values = self.numbers(name)
         self.refuse(np.isnan(values), name, "a number is needed")

@@ -1,4 +1,7 @@
-"""Inputs of the static model: how hard a launch will drive each unit, by a rough model of its bottleneck."""
+"""How hard a launch will drive each unit, from its instruction counts alone.
+
+These are the static model's inputs for a collected set without the columns of `warps`, and in models of format 1.
+"""
 
 from dataclasses import fields
 
@@ -27,11 +30,7 @@ def device_of(table: Table) -> DeviceLimits | None:
 
 
 def features(table: Table, device: DeviceLimits) -> dict[str, Floats]:
-    def column(name: str, least: float = 0) -> Floats:
-        values = table.complete_numbers(name)
-        table.refuse(values < least, name, f"it must be {least:g} or more")
-        return values
-
+    column = table.at_least
     ptx = {kind: column(f"ptx_{kind}") for kind in KINDS}
     blocks, threads = column("blocks", 1), column("threads_per_block", 1)
     warps = np.ceil(threads / 32)

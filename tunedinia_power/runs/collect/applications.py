@@ -16,7 +16,7 @@ from tunedinia_power.gpu.compiler import compile_ptx
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.plan import Plan, Repeat, Step
 from tunedinia_power.predict.models.ptx import Program
-from tunedinia_power.runs.collect.describe import describe
+from tunedinia_power.runs.collect.describe import describe, kernel_name
 from tunedinia_power.runs.collect.workload import Prepared, Workload
 
 _MOST_STEPS = 12
@@ -43,12 +43,13 @@ def prepare_app(name: str, shapes: int, device: DeviceLimits, folder: Path) -> P
             continue
         try:
             ptx, cubin = compile_ptx(app.source, app.defines(config, problem), device.compute_capability)
-            kernel, columns = describe(plan, Program(ptx), cubin, device)
+            program = Program(ptx)
+            kernel, columns = describe(plan, program, cubin, device)
         except CompileError as error:
             prepared.skipped.append(f"{name} ({shape}): {error}")
         else:
-            kernel = kernel if kernel.startswith(name) else f"{name}_{kernel}"
-            prepared.workloads.append(Workload(name, kernel, shape, cubin, plan, inputs, columns))
+            kernel = kernel_name(name, kernel)
+            prepared.workloads.append(Workload(name, kernel, shape, cubin, plan, inputs, columns, program))
         if len(prepared.workloads) + len(prepared.skipped) == shapes:
             break
     return prepared

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,9 @@ from tunedinia_power.errors import TunediniaError
 from tunedinia_power.gpu import ncu
 from tunedinia_power.gpu.clocks import CORE_CLOCK, MEMORY_CLOCK
 from tunedinia_power.gpu.device import Device
+from tunedinia_power.predict.models.launches import all_columns
 from tunedinia_power.predict.models.tables import SET_VERSION, VERSION_COLUMN, write_table
+from tunedinia_power.runs.collect.describe import kernel_name, main_launch
 from tunedinia_power.runs.collect.process import Start
 from tunedinia_power.runs.collect.suite import MOST_SHAPES
 from tunedinia_power.runs.collect.worker import Item, Mode, Task, Values
@@ -50,7 +52,8 @@ class Campaign:
         self._start, self._tell = start, tell
         self._workers = 0
         self._measured: list[tuple[Workload, dict[str, Any]]] = []
-        self._counters: dict[str, Values] = {}
+        self._described: dict[str, dict[str, Any]] = {}
+        self._counters: dict[str, dict[str, float]] = {}
         self.skipped: list[str] = []
         self.cut_short = False
 
@@ -59,8 +62,8 @@ class Campaign:
         limits = asdict(self._device.limits)
         constant = {"device": limits.pop("name"), **limits, VERSION_COLUMN: SET_VERSION}
         return [
-            {"family": workload.family, "kernel": workload.kernel, "shape": workload.shape}
-            | {**reading, **workload.columns, **self._counters.get(workload.name, {}), **constant}
+            {name: self._described[workload.name][name] for name in ("family", "kernel", "shape")}
+            | {**reading, **self._described[workload.name], **self._counters.get(workload.name, {}), **constant}
             for workload, reading in self._measured
         ]
 
@@ -80,32 +83,59 @@ class Campaign:
                 continue
             reading = {name: values.get(name) for name in _FROM_READING}
             reading |= {_CLOCK_COLUMNS[name]: mhz for name, mhz in item.clocks.items()}
+            if item.workload.name not in self._described:
+                self._described[item.workload.name] = self._describe(item.workload, values["launch_seconds"])
             self._measured.append((item.workload, reading))
             self._tell(f"{item.workload.name}: {values['power']:.0f} W, {values['steady_time']:.4g} ms")
             self._save()
 
     def count_with_gpm(self, end_s: float) -> None:
         for item, values in self._run("gpm", self._to_profile(), end_s):
-            self._counters[item.workload.name] = values
+            self._counters[item.workload.name] = dict(values)
             self._save()
 
     def count_with_ncu(self, program: str, end_s: float) -> None:
-        items, fruitless = self._to_profile(), 0
+        self._profile(program, self._to_profile(), end_s, patched=False)
+        counted = [replace(item, repeats=1) for item in self._to_profile() if item.workload.name in self._counters]
+        try:
+            self._profile(program, counted, end_s, patched=True)
+        except TunediniaError as error:
+            self.skip(f"counting multiply-adds: {error}")
+
+    def _profile(self, program: str, items: list[Item], end_s: float, *, patched: bool) -> None:
+        fruitless, any_results = 0, False
         while items and time.time() < end_s:
             log = self._folder / f"ncu-{self._workers}.log"
-            done = list(self._one_worker("ncu", items, end_s, ncu.ncu_command(program, log)))
+            done = [
+                item
+                for item, _ in self._one_worker("ncu", items, end_s, ncu.ncu_command(program, log, patched=patched))
+            ]
             text = log.read_text(errors="replace") if log.exists() else ""
             results, error = ncu.read_results(text), ncu.first_error(text)
             # One kernel may bring the profiler down. Several in a row mean that it does not work here.
-            fruitless = 0 if results else fruitless + 1
-            gives_up = error and not results and (fruitless > MOST_SHAPES or not (items or self._counters))
+            fruitless, any_results = 0 if results else fruitless + 1, any_results or bool(results)
+            gives_up = error and not results and (fruitless > MOST_SHAPES or not (items or any_results))
             # Only their order ties results to workloads.
-            if len(results) != len(done) or gives_up or "ERR_NVGPUCTRPERM" in text:
-                raise TunediniaError(error or f"ncu gave {len(results)} results for {len(done)} launches")
-            for (item, _), metrics in zip(done, results, strict=False):
-                self._counters[item.workload.name] = {name: sum_ / item.repeats for name, sum_ in metrics.items()}
+            owners = [item for item in done for _ in (item.workload.plan.launches() if patched else [item])]
+            if len(results) != len(owners) or gives_up or "ERR_NVGPUCTRPERM" in text:
+                raise TunediniaError(error or f"ncu gave {len(results)} results for {len(owners)} launches")
+            for item, metrics in zip(owners, results, strict=True):
+                sums = self._counters.setdefault(item.workload.name, {})
+                for name, count in metrics.items():
+                    sums[name] = sums.get(name, 0.0) + count / item.repeats
             self._save()
         self.cut_short |= bool(items)
+
+    def _describe(self, workload: Workload, launch_seconds: Sequence[float]) -> dict[str, Any]:
+        """A row of several kernels stands for the one that takes the most time."""
+        launches, names = list(workload.plan.launches()), {"family": workload.family, "kernel": workload.kernel}
+        launch = main_launch(launches, launch_seconds) if launch_seconds else launches[0]
+        if launch_seconds:
+            names["kernel"] = kernel_name(workload.family, launch.kernel)
+        columns = workload.columns
+        if workload.program:
+            columns = all_columns(launch, workload.program, workload.cubin.kernels[launch.kernel], self._device.limits)
+        return {**names, "shape": workload.shape, **columns}
 
     def _to_profile(self) -> list[Item]:
         items = {}

@@ -27,7 +27,7 @@ from tunedinia_power.runs.exclusive import exclusive_use
 
 COUNTER_SOURCES = ("auto", "ncu", "gpm", "none")
 
-_POWER_SHARE_OF_TIME = 0.56
+_POWER_SHARE_OF_TIME = 0.5
 _SUITE_SHARE_OF_POWER = 0.74
 
 

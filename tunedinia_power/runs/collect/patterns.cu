@@ -169,6 +169,136 @@ PATTERN(formula_random_walk) {
     out[thread_number()] = place;
 }
 
+PATTERN(scan_shared) {
+    __shared__ float sums[1024];
+    float sum = in[thread_number()];
+    for (int distance = 1; distance < blockDim.x; distance *= 2) {
+        sums[threadIdx.x] = sum;
+        __syncthreads();
+        if (threadIdx.x >= distance) sum += sums[threadIdx.x - distance];
+        __syncthreads();
+    }
+    out[thread_number()] = sum;
+}
+
+PATTERN(scan_warp) {
+    float sum = in[thread_number()];
+    for (int distance = 1; distance < 32; distance *= 2) {
+        const float earlier = __shfl_up_sync(0xffffffffu, sum, distance);
+        if (threadIdx.x % 32 >= distance) sum += earlier;
+    }
+    out[thread_number()] = sum;
+}
+
+PATTERN(sort_bitonic) {
+    __shared__ float keys[1024];
+    keys[threadIdx.x] = in[thread_number()];
+    for (int run = 2; run <= blockDim.x; run *= 2) {
+        for (int distance = run / 2; distance > 0; distance /= 2) {
+            __syncthreads();
+            if (threadIdx.x & distance) continue;
+            const float own = keys[threadIdx.x], other = keys[threadIdx.x + distance];
+            if ((own > other) == !(threadIdx.x & run)) keys[threadIdx.x] = other, keys[threadIdx.x + distance] = own;
+        }
+    }
+    __syncthreads();
+    out[thread_number()] = keys[threadIdx.x];
+}
+
+PATTERN(sort_rank) {
+    const int i = thread_number(), first = i / side * side;
+    const float own = in[i];
+    int rank = 0;
+    for (int j = 0; j < side; ++j) rank += in[first + j] < own;
+    out[first + rank] = own;
+}
+
+// A sparse matrix with four entries a row, near its diagonal.
+PATTERN(lookup_sparse) {
+    const int i = thread_number();
+    const float4 entries = reinterpret_cast<const float4*>(in)[i / 2];
+    float sum = 0;
+    const float values[] = {entries.x, entries.y, entries.z, entries.w};
+    for (const float value : values) sum += value * in[i + int(fabsf(value) * side)];
+    out[i] = sum;
+}
+
+// Walks down a binary tree that is stored level by level.
+PATTERN(lookup_tree) {
+    const float key = in[thread_number()];
+    int node = 1;
+    while (node < side) node = 2 * node + (in[node] < key);
+    out[thread_number()] = node;
+}
+
+// Each warp takes 32 logits.
+PATTERN(network_softmax) {
+    const float logit = 4 * in[thread_number()];
+    float most = logit;
+    for (int distance = 16; distance > 0; distance /= 2) most = fmaxf(most, __shfl_xor_sync(0xffffffffu, most, distance));
+    const float weight = __expf(logit - most);
+    float sum = weight;
+    for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor_sync(0xffffffffu, sum, distance);
+    out[thread_number()] = weight / sum;
+}
+
+// Any grid.
+PATTERN(network_optimiser) {
+    const int count = side * side;
+    for (int i = thread_number(); i < count; i += gridDim.x * blockDim.x) {
+        const float gradient = in[i], moment = 0.9f * in[count + i] + 0.1f * gradient;
+        out[i] = moment;
+        out[count + i] = gradient - 0.01f * moment * rsqrtf(gradient * gradient + 1e-3f);
+    }
+}
+
+// A thread sums eight outputs of a dense layer, with the weights in shared memory.
+PATTERN(network_dense) {
+    __shared__ float weights[32][8];
+    const int i = thread_number();
+    float sums[8] = {};
+    for (int first = 0; first < side; first += 32) {
+        __syncthreads();
+        for (int slot = threadIdx.x; slot < 256; slot += blockDim.x) weights[slot / 8][slot % 8] = in[8 * first + slot];
+        __syncthreads();
+#pragma unroll 4
+        for (int k = 0; k < 32; ++k) {
+            const float value = in[(first + k) * side + i];
+#pragma unroll
+            for (int unit = 0; unit < 8; ++unit) sums[unit] += value * weights[k][unit];
+        }
+    }
+    float most = 0;
+    for (const float sum : sums) most = fmaxf(most, sum);
+    out[i] = most;
+}
+
+// A bitwise checksum of one word.
+PATTERN(coding_checksum) {
+    unsigned remainder = reinterpret_cast<const unsigned*>(in)[thread_number()];
+#pragma unroll
+    for (int bit = 0; bit < 32; ++bit) remainder = remainder >> 1 ^ (remainder & 1) * 0xEDB88320u;
+    reinterpret_cast<unsigned*>(out)[thread_number()] = remainder;
+}
+
+PATTERN(coding_quantise) {
+    const int i = thread_number();
+    reinterpret_cast<signed char*>(out)[i] = int(127 * in[i]);
+}
+
+// Midpoint steps of a pendulum, in double precision.
+PATTERN(ode_pendulum) {
+    const int i = thread_number();
+    double angle = in[i], speed = in[i + side];
+    const auto pull = [](double x) { return x * (x * x * (1.0 / 6) - 1); };
+    for (int step = 0; step < side; ++step) {
+        const double middle_speed = speed + 0.005 * pull(angle), middle_angle = angle + 0.005 * speed;
+        angle += 0.01 * middle_speed;
+        speed += 0.01 * pull(middle_angle);
+    }
+    out[i] = float(angle);
+}
+
 #ifdef __CUDA_ARCH__
 PATTERN(image_rotate) {
     const int i = thread_number();

@@ -75,7 +75,7 @@ def prepare_suite(families: Collection[str], shapes: int, device: DeviceLimits, 
                 except CompileError as error:
                     skipped.append(f"{name} ({shape}): {error}")
                 else:
-                    group.append(Workload(family_of(name), name, shape, cubin, plan, inputs, columns))
+                    group.append(Workload(family_of(name), name, shape, cubin, plan, inputs, columns, program))
     # Neighbours in time share the chip's temperature, so they should not share a family as well.
     for number, group in enumerate(by_shape):
         random.Random(number).shuffle(group)

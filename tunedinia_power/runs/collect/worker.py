@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,7 +21,7 @@ from tunedinia_power.gpu.executor import GpuExecutor
 from tunedinia_power.gpu.gpm import Gpm
 from tunedinia_power.gpu.graph import PlanGraph
 from tunedinia_power.gpu.ncu import profiled
-from tunedinia_power.gpu.plan import Plan
+from tunedinia_power.gpu.plan import Launch, Plan
 from tunedinia_power.gpu.textures import Textures
 from tunedinia_power.observers import timebase
 from tunedinia_power.observers.meter import Meter
@@ -32,6 +33,7 @@ Values = Mapping[str, Any]
 # The host cannot launch so short a plan fast enough to keep the GPU busy.
 _SHORT_PLAN_S = 1e-4
 _SHORT_PLAN_REPEATS = 32
+_TIMINGS = 3
 # GPM's figures lag behind the load.
 _GPM_LEAD_IN_S = 0.3
 _GPM_WINDOW_S = 0.3
@@ -82,6 +84,24 @@ class _Stage:
         executor.finish(graph)
         return graph
 
+    def time_launches(self, item: Item) -> list[float]:
+        """Roughly what each launch adds to the plan before it; nothing for a plan of one launch."""
+        steps = item.workload.plan.steps
+        ends = [index + 1 for index, step in enumerate(steps) if isinstance(step, Launch)]
+        if len(ends) < 2:
+            return []
+        self.graph(item)
+        seconds = [0.0]
+        for end in ends:
+            graph = self.executor.instantiate(self._textures.bind(Plan(steps[:end])))
+            seconds.append(min(self.time(graph) for _ in range(_TIMINGS)))
+        return [later - earlier for earlier, later in pairwise(seconds)]
+
+    def time(self, graph: PlanGraph) -> float:
+        began_s = timebase.now_s()
+        self.executor.finish(graph)
+        return timebase.now_s() - began_s
+
     def close(self) -> None:
         self._textures.close()
         self.executor.close()
@@ -121,14 +141,13 @@ def _power(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item
 
         def read(item: Item) -> Values:
             clocks.apply(item.clocks)
+            launch_seconds = stage.time_launches(item)
             graph, stream, repeats = stage.graph(item), stage.executor.stream, 1
-            began_s = timebase.now_s()
-            stage.executor.finish(graph)
-            if timebase.now_s() - began_s < _SHORT_PLAN_S:
+            if stage.time(graph) < _SHORT_PLAN_S:
                 repeats = _SHORT_PLAN_REPEATS
                 graph = stage.graph(replace(item, repeats=repeats))
             reading = meter.read(graph.launch, stream, window_s=task.window_s, launches_per_call=repeats)
-            return {**reading.row(), "not_granted": reading.not_granted(item.clocks)}
+            return {**reading.row(), "not_granted": reading.not_granted(item.clocks), "launch_seconds": launch_seconds}
 
         yield read
 

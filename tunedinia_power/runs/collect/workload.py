@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tunedinia_power.gpu.compiler import Cubin
 from tunedinia_power.gpu.plan import Plan
+from tunedinia_power.predict.models.ptx import Program
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class Workload:
     inputs: Path
     """An .npz file of the plan's read-only arrays."""
     columns: dict[str, float]
+    program: Program | None = None
 
     @property
     def name(self) -> str:
