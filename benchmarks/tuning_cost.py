@@ -13,7 +13,6 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 SAMPLE_PERIOD_S = 0.25
@@ -21,13 +20,12 @@ SAMPLE_PERIOD_S = 0.25
 
 def resident_bytes(process_id):
     """Of a process and its descendants."""
-    total = 0
-    with suppress(OSError):  # It may end while it is being read.
-        folder = Path(f"/proc/{process_id}")
-        total = int((folder / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        for children in folder.glob("task/*/children"):
-            total += sum(map(resident_bytes, children.read_text().split()))
-    return total
+    listing = subprocess.run(["ps", "-eo", "pid=,ppid=,rss="], capture_output=True, text=True, check=True).stdout
+    processes = [tuple(map(int, line.split())) for line in listing.splitlines()]
+    family = {process_id}
+    while children := {own for own, parent, _ in processes if parent in family} - family:
+        family |= children
+    return 1024 * sum(kib for own, _, kib in processes if own in family)
 
 
 def benchmark(out, arguments, cache):
