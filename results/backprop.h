@@ -29,7 +29,7 @@
 #define blocks_per_sm 4
 #define zigzag 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.8769 J */
+/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.8957 J */
 
 #else /* default configuration */
 #define fusion 1
@@ -39,7 +39,7 @@
 #define blocks_per_sm 4
 #define zigzag 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.8769 J */
+/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.8957 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -32,7 +32,7 @@
 #define staged_nodes 256
 #define stream_graph 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8000000x48000000: 0.2241 J */
+/*   NVIDIA H100 80GB HBM3, size 8000000x48000000: 0.2251 J */
 
 #else /* default configuration */
 #define traversal 2
@@ -45,7 +45,7 @@
 #define staged_nodes 256
 #define stream_graph 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8000000x48000000: 0.2241 J */
+/*   NVIDIA H100 80GB HBM3, size 8000000x48000000: 0.2251 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -31,7 +31,7 @@
 #define staged_pivots 16
 #define overlap_launches 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4096: 1.001 J */
+/*   NVIDIA H100 80GB HBM3, size 4096: 1.057 J */
 
 #else /* default configuration */
 #define panel_width 128
@@ -43,7 +43,7 @@
 #define staged_pivots 16
 #define overlap_launches 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4096: 1.001 J */
+/*   NVIDIA H100 80GB HBM3, size 4096: 1.057 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

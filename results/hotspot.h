@@ -31,7 +31,7 @@
 #define prefetch_rows 4
 #define power_in_shared 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.7487 J */
+/*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.7779 J */
 
 #else /* default configuration */
 #define tiling 2
@@ -43,7 +43,7 @@
 #define prefetch_rows 4
 #define power_in_shared 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.7487 J */
+/*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.7779 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

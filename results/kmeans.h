@@ -33,7 +33,7 @@
 #define block_size 128
 #define warps_per_sm 12
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.29 J */
+/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.325 J */
 
 #else /* default configuration */
 #define staging 2
@@ -47,7 +47,7 @@
 #define block_size 128
 #define warps_per_sm 12
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.29 J */
+/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.325 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -28,17 +28,17 @@
 #define imgvf_cols 3
 #define imgvf_heaviside 2
 #define imgvf_integer_sum 1
-#define imgvf_late_test 0
-#define gicov_source 2
+#define imgvf_late_test 1
+#define gicov_source 1
 #define gicov_block_x 64
-#define gicov_block_y 8
-#define gicov_rows 1
-#define gicov_unroll 3
+#define gicov_block_y 4
+#define gicov_rows 4
+#define gicov_unroll 2
 #define dilate_method 2
 #define dilate_block_y 16
 #define dilate_rows 4
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.05293 J */
+/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04839 J */
 
 #else /* default configuration */
 #define imgvf_in_registers 1
@@ -47,17 +47,17 @@
 #define imgvf_cols 3
 #define imgvf_heaviside 2
 #define imgvf_integer_sum 1
-#define imgvf_late_test 0
-#define gicov_source 2
+#define imgvf_late_test 1
+#define gicov_source 1
 #define gicov_block_x 64
-#define gicov_block_y 8
-#define gicov_rows 1
-#define gicov_unroll 3
+#define gicov_block_y 4
+#define gicov_rows 4
+#define gicov_unroll 2
 #define dilate_method 2
 #define dilate_block_y 16
 #define dilate_rows 4
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.05293 J */
+/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04839 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -29,7 +29,7 @@
 #define store_lanes 8
 #define handoff_rows 32
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3181 J */
+/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3244 J */
 
 #else /* default configuration */
 #define wavefront 1
@@ -39,7 +39,7 @@
 #define store_lanes 8
 #define handoff_rows 32
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3181 J */
+/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3244 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -24,24 +24,24 @@
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define structure 2
 #define fused_steps 5
-#define block_size_x 64
+#define block_size_x 128
 #define block_size_y 1
 #define cols_per_thread 4
 #define rows_per_thread 256
 #define prefetch_rows 2
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.194 J */
+/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.255 J */
 
 #else /* default configuration */
 #define structure 2
 #define fused_steps 5
-#define block_size_x 64
+#define block_size_x 128
 #define block_size_y 1
 #define cols_per_thread 4
 #define rows_per_thread 256
 #define prefetch_rows 2
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.194 J */
+/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.255 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

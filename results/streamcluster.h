@@ -29,7 +29,7 @@
 #define points_per_thread 4
 #define candidates_per_pass 24
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2596 J */
+/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.268 J */
 
 #else /* default configuration */
 #define keep_distances 1
@@ -39,7 +39,7 @@
 #define points_per_thread 4
 #define candidates_per_pass 24
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2596 J */
+/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.268 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */
