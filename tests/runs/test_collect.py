@@ -41,6 +41,11 @@ class SuiteDriver(PlanDriver):
         self.faulty_threads = self.refused_threads = self.slow_threads = None
         self.textures, self.profiles, self.profiling = {}, [], False
         self.nodes, self.node_counts = 0, {}
+        self.profiles_at_unloads = []
+
+    def cuModuleUnload(self, module):
+        self.profiles_at_unloads.append(len(self.profiles))
+        super().cuModuleUnload(module)
 
     def cuModuleLoadData(self, image):
         return super().cuModuleLoadData(b"{}")
@@ -48,7 +53,10 @@ class SuiteDriver(PlanDriver):
     def cuLaunchKernel(self, function, gx, gy, gz, bx, by, bz, shared_bytes, stream, pointers, extra):
         if bx == self.refused_threads:
             raise FakeError("LAUNCH_OUT_OF_RESOURCES")
-        self.nodes += 1
+        if self.profiling:
+            self.profiles.append(1000)
+        else:
+            self.nodes += 1
 
         def run():
             if bx == self.faulty_threads:
@@ -88,7 +96,7 @@ class Lab:
 
     def __init__(self, machine, out):
         self.machine, self.driver, self.out = machine, machine.driver, out
-        self.ncu_error, self.ncu_loses, self.cannot_patch = None, 0, False
+        self.ncu_error, self.ncu_loses, self.patched_counts = None, 0, None
         self.modes, self.told = [], []
 
     def start(self, task, prefix):
@@ -104,8 +112,8 @@ class Lab:
     def ncu_log(self, command):
         names = command[command.index("--metrics") + 1].split(",")
         sums = self.driver.profiles[self.ncu_loses :]
-        if "node" in command:
-            sums = [] if self.cannot_patch else [1000 for total in sums for _ in range(total // 1000)]
+        if "node" in command and self.patched_counts is not None:
+            sums = self.patched_counts
         rows = [["ID", *names], [""] * (1 + len(names))]
         rows += [[number, *[f"{total:,}"] * len(names)] for number, total in enumerate(sums)]
         return "==PROF== Connected\n" + "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in rows)
@@ -163,7 +171,7 @@ def test_rows_hold_power_code_and_counters_of_one_launch(lab, launch_s):
     assert sorted(table.numbers("ptx_texture_reads")) == [1, 1, 9, 9]
     assert sorted(table.numbers("ptx_warp_texture_reads")) == [1, 1, 9, 9]
     assert {count for name in ncu.METRIC_UNITS | ncu.PATCHED_METRIC_UNITS for count in table.numbers(name)} == {1000}
-    assert lab.modes == [("power", False), ("ncu", True), ("ncu", True)]
+    assert lab.modes == [("power", False), ("ncu", True), ("patched", True)]
     assert not lab.machine.nvml.settings_made and not lab.driver.textures and not lab.driver.allocations
 
 
@@ -179,7 +187,7 @@ def test_a_kernel_that_fails_is_reported_and_the_rest_go_on(lab, trouble):
 
 def test_a_kernel_that_brings_the_profiler_down_costs_only_its_own_counters(lab):
     def start(task, prefix):
-        if prefix and len(task.items) == 2:
+        if task.mode == "ncu" and len(task.items) == 2:
             Path(prefix[-1]).write_text("==ERROR== LaunchFailed\n")
             yield from ({"started": task.items[0].workload.name}, {"ended": "the worker ended with status 9."})
         else:
@@ -190,13 +198,37 @@ def test_a_kernel_that_brings_the_profiler_down_costs_only_its_own_counters(lab)
     assert ["dram__bytes_read.sum" in row for row in collected.rows] == [False, True]
 
 
-def test_the_other_counters_stay_where_ncu_cannot_patch_the_code(lab):
-    lab.cannot_patch = True
+@pytest.mark.parametrize("counts", [[], [0, 0]])
+def test_the_other_counters_stay_where_ncu_cannot_patch_the_code(lab, counts):
+    lab.patched_counts = counts
     collected = lab.collect(counters="ncu", shapes=1)
     assert collected.counters == "ncu" and "multiply-adds" in collected.skipped[0]
     assert all(
         set(row) >= set(ncu.METRIC_UNITS) and not row.keys() & ncu.PATCHED_METRIC_UNITS for row in collected.rows
     )
+
+
+def test_no_code_is_unloaded_while_ncu_patches(lab, monkeypatch):
+    def with_own_cubins(*arguments):
+        workloads = suite.prepare_suite(*arguments).workloads
+        return Prepared([replace(each, cubin=replace(each.cubin)) for each in workloads], [])
+
+    monkeypatch.setattr(collection, "prepare_suite", with_own_cubins)
+    lab.collect(counters="ncu", shapes=1)
+    assert lab.driver.profiles_at_unloads == [0, 0, 1, 2, 2, 2]  # two each for power, counters and multiply-adds
+
+
+def test_a_crash_while_patching_costs_only_that_kernel_s_multiply_adds(lab):
+    def start(task, prefix):
+        entries = list(lab.start(task, prefix))
+        crashes = task.mode == "patched"
+        yield from [*entries[:-2], {"ended": "the worker ended with status 11."}] if crashes else entries
+
+    collected = collect(Order(lab.out, families=["image"], shapes=1, window_s=0.1), lab.told.append, start)
+    (line,) = collected.skipped
+    assert "image_rotate" in line and "status 11" in line
+    counted = {row["kernel"] for row in collected.rows if row.keys() >= ncu.PATCHED_METRIC_UNITS.keys()}
+    assert counted == {"image_blur"} and all("dram__bytes_read.sum" in row for row in collected.rows)
 
 
 def test_a_row_of_several_kernels_describes_the_slowest_and_counts_them_all(lab, monkeypatch):

@@ -20,11 +20,14 @@ from tunedinia_power.gpu.plan import Plan, View
 class GpuExecutor:
     """One problem's memory on a device, and the code of one configuration at a time."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, *, keep_code: bool = False) -> None:
+        """With `keep_code`, earlier configurations stay loaded until it is closed."""
         device.activate()
         self._limits = device.limits
         self.stream = int(call("cuStreamCreate", int(cuda.CUstream_flags.CU_STREAM_NON_BLOCKING)))
         self.workspace = Workspace(self.stream)
+        self._keep_code = keep_code
+        self._kept: list[Module] = []
         self._module: Module | None = None
         self._graph: PlanGraph | None = None
 
@@ -33,6 +36,9 @@ class GpuExecutor:
         return self._limits
 
     def load(self, cubin: Cubin) -> None:
+        if self._keep_code and self._module:
+            self._kept.append(self._module)
+            self._module = None
         self._unload()
         self._module = Module(cubin)
 
@@ -63,6 +69,8 @@ class GpuExecutor:
 
     def close(self) -> None:
         self._unload()
+        while self._kept:
+            self._kept.pop().close()
         self.workspace.close()
         call("cuStreamDestroy", self.stream)
 

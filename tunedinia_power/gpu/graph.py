@@ -32,7 +32,7 @@ class PlanGraph:
     """Valid while its module is loaded and the workspace holds the plan's buffers."""
 
     def __init__(self, plan: Plan, module: Module, workspace: Workspace, device: DeviceLimits) -> None:
-        self._module, self._workspace = module, workspace
+        self._steps, self._module, self._workspace = plan.steps, module, workspace
         self._may_overlap = device.compute_capability >= _FIRST_WITH_OVERLAP
         # Loading code and allocating are not allowed while a stream is being captured.
         for launch in plan.launches():
@@ -55,6 +55,10 @@ class PlanGraph:
 
     def launch(self, stream: Any) -> None:
         call("cuGraphLaunch", self._executable, stream)
+
+    def launch_one_by_one(self, stream: Any) -> None:
+        """The same steps without the graph, for a profiler to patch. There may be no `Repeat` among them."""
+        self._enqueue(self._steps, stream, None)
 
     def close(self) -> None:
         call("cuGraphExecDestroy", self._executable)

@@ -56,6 +56,9 @@ PATCHED_METRIC_UNITS = {
 """A multiply-add costs up to twice an addition, and no counter tells them apart. ncu does so by patching the code,
 which it can only do kernel by kernel."""
 
+PROOF_OF_PATCHING = "smsp__sass_thread_inst_executed_op_control_pred_on.sum"
+"""Every kernel ends with such an instruction, so 0 means that the patch did not work."""
+
 _USUAL_PLACE = "/usr/local/cuda/bin"
 
 
@@ -64,7 +67,7 @@ def find_ncu() -> str | None:
 
 
 def ncu_command(ncu: str, log: Path, *, patched: bool = False) -> list[str]:
-    """Goes before a program. A result is of a graph launched inside `profiled()`, or if `patched` of one kernel."""
+    """Goes before a program. A result is of a graph run inside `profiled()`, or if `patched` of a plain launch."""
     return [
         ncu,
         *("--config-file", "off"),
@@ -72,7 +75,7 @@ def ncu_command(ncu: str, log: Path, *, patched: bool = False) -> list[str]:
         *("--cache-control", "none"),  # Power is measured with warm caches too.
         *("--profile-from-start", "off"),
         *("--graph-profiling", "node" if patched else "graph"),
-        *("--metrics", ",".join(PATCHED_METRIC_UNITS if patched else METRIC_UNITS)),
+        *("--metrics", ",".join([*PATCHED_METRIC_UNITS, PROOF_OF_PATCHING] if patched else METRIC_UNITS)),
         *("--csv", "--page", "raw", "--print-units", "base"),
         *("--log-file", str(log)),
     ]
@@ -92,7 +95,7 @@ def read_results(log: str) -> list[dict[str, float]]:
         if not record.get("ID"):
             continue  # the row of units
         metrics = {}
-        for name in METRIC_UNITS | PATCHED_METRIC_UNITS:
+        for name in (*METRIC_UNITS, *PATCHED_METRIC_UNITS, PROOF_OF_PATCHING):
             with suppress(ValueError):
                 metrics[name] = float((record.get(name) or "").replace(",", ""))
         results.append(metrics)

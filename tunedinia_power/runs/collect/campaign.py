@@ -1,10 +1,11 @@
 """Taking workloads through their measurements, first power and then counters, and saving after each."""
 
 import math
+import operator
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -95,34 +96,38 @@ class Campaign:
             self._save()
 
     def count_with_ncu(self, program: str, end_s: float) -> None:
-        self._profile(program, self._to_profile(), end_s, patched=False)
-        counted = [replace(item, repeats=1) for item in self._to_profile() if item.workload.name in self._counters]
+        self._profile("ncu", program, self._to_profile(), end_s)
+        counted = [Item(item.workload) for item in self._to_profile() if item.workload.name in self._counters]
         try:
-            self._profile(program, counted, end_s, patched=True)
+            # Variants of a kernel go together, so that their code is patched once.
+            self._profile("patched", program, sorted(counted, key=lambda item: item.workload.kernel), end_s)
         except TunediniaError as error:
             self.skip(f"counting multiply-adds: {error}")
 
-    def _profile(self, program: str, items: list[Item], end_s: float, *, patched: bool) -> None:
-        fruitless, any_results = 0, False
+    def _profile(self, mode: Mode, program: str, items: list[Item], end_s: float) -> None:
+        patched, fruitless, any_results = mode == "patched", 0, False
         while items and time.time() < end_s:
-            log = self._folder / f"ncu-{self._workers}.log"
-            done = [
-                item
-                for item, _ in self._one_worker("ncu", items, end_s, ncu.ncu_command(program, log, patched=patched))
-            ]
+            log, offered = self._folder / f"ncu-{self._workers}.log", list(items)
+            command = ncu.ncu_command(program, log, patched=patched)
+            done = [item for item, _ in self._one_worker(mode, items, end_s, command)]
             text = log.read_text(errors="replace") if log.exists() else ""
             results, error = ncu.read_results(text), ncu.first_error(text)
             # One kernel may bring the profiler down. Several in a row mean that it does not work here.
             fruitless, any_results = 0 if results else fruitless + 1, any_results or bool(results)
             gives_up = error and not results and (fruitless > MOST_SHAPES or not (items or any_results))
-            # Only their order ties results to workloads.
+            # Only their order ties results to workloads. If just the last one failed, its share may follow in part.
             owners = [item for item in done for _ in (item.workload.plan.launches() if patched else [item])]
+            if len(offered) - len(items) == len(done) + 1 and all(map(operator.is_, done, offered)):
+                results = results[: len(owners)]
             if len(results) != len(owners) or gives_up or "ERR_NVGPUCTRPERM" in text:
                 raise TunediniaError(error or f"ncu gave {len(results)} results for {len(owners)} launches")
-            for item, metrics in zip(owners, results, strict=True):
-                sums = self._counters.setdefault(item.workload.name, {})
-                for name, count in metrics.items():
-                    sums[name] = sums.get(name, 0.0) + count / item.repeats
+            for item in done:
+                own = [metrics for owner, metrics in zip(owners, results, strict=True) if owner is item]
+                if patched and not all(metrics.pop(ncu.PROOF_OF_PATCHING, 0) for metrics in own):
+                    self.skip(f"{item.workload.name}, counting multiply-adds: ncu did not patch its code")
+                    continue
+                sums = {name: sum(metrics.get(name, math.nan) for metrics in own) / item.repeats for name in own[0]}
+                self._counters.setdefault(item.workload.name, {}).update(sums)
             self._save()
         self.cut_short |= bool(items)
 

@@ -16,7 +16,9 @@ import numpy as np
 
 from tunedinia_power.errors import CudaError, DeviceFaultError, TunediniaError
 from tunedinia_power.gpu.clocks import ClockControl
+from tunedinia_power.gpu.compiler import Cubin
 from tunedinia_power.gpu.device import Device, find_device
+from tunedinia_power.gpu.driver import call
 from tunedinia_power.gpu.executor import GpuExecutor
 from tunedinia_power.gpu.gpm import Gpm
 from tunedinia_power.gpu.graph import PlanGraph
@@ -27,7 +29,7 @@ from tunedinia_power.observers import timebase
 from tunedinia_power.observers.meter import Meter
 from tunedinia_power.runs.collect.workload import Workload
 
-Mode = Literal["power", "ncu", "gpm"]
+Mode = Literal["power", "ncu", "patched", "gpm"]
 Values = Mapping[str, Any]
 
 # The host cannot launch so short a plan fast enough to keep the GPU busy.
@@ -63,15 +65,20 @@ class Task:
 class _Stage:
     """Holds one set of inputs on the device at a time."""
 
-    def __init__(self, device: Device) -> None:
-        self.executor = GpuExecutor(device)
+    def __init__(self, device: Device, mode: Mode) -> None:
+        # Once code that it has patched is unloaded, ncu 2025.3 counts nothing for later code, or crashes.
+        self.executor = GpuExecutor(device, keep_code=mode == "patched")
         self._textures = Textures(self.executor.workspace)
+        self._cubin: Cubin | None = None
         self._inputs: Path | None = None
 
     def graph(self, item: Item) -> PlanGraph:
         """Run once already, so that the caches hold what they do in steady replay."""
         workload, executor = item.workload, self.executor
-        executor.load(workload.cubin)
+        if workload.cubin is not self._cubin:
+            self._cubin = None
+            executor.load(workload.cubin)
+            self._cubin = workload.cubin
         if workload.inputs != self._inputs:
             self._inputs = None
             self._textures.close()
@@ -115,7 +122,7 @@ def work(task: Task) -> None:
 
         try:
             device = find_device(task.device)
-            stage = _Stage(device)
+            stage = _Stage(device, task.mode)
             with _INSTRUMENTS[task.mode](task, device, stage) as read:
                 for item in task.items:
                     if time.time() > task.end_unix_s:
@@ -164,6 +171,18 @@ def _ncu(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item],
 
 
 @contextmanager
+def _patched(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item], Values]]:
+    def read(item: Item) -> Values:
+        graph = stage.graph(item)
+        with profiled():
+            graph.launch_one_by_one(stage.executor.stream)
+            call("cuStreamSynchronize", stage.executor.stream)
+        return {}
+
+    yield read
+
+
+@contextmanager
 def _gpm(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item], Values]]:
     def keep_busy(graph: PlanGraph, seconds: float) -> None:
         end_s = timebase.now_s() + seconds
@@ -184,7 +203,7 @@ def _gpm(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item],
         yield read
 
 
-_INSTRUMENTS = {"power": _power, "ncu": _ncu, "gpm": _gpm}
+_INSTRUMENTS = {"power": _power, "ncu": _ncu, "patched": _patched, "gpm": _gpm}
 
 
 def main() -> None:
