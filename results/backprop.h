@@ -9,16 +9,20 @@
 #define TUNEDINIA_PASTE(name) TUNEDINIA_SPLIT(TUNEDINIA_IS_##name(), 0, ~)
 #define TUNEDINIA_NUMBER(name) TUNEDINIA_PASTE(name)
 #define TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3() ~, 1
+#define TUNEDINIA_IS_NVIDIA_H200() ~, 2
 #if TUNEDINIA_NUMBER(TARGET_GPU) == 0
-#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3")
+#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3, NVIDIA_H200")
 #elif TUNEDINIA_NUMBER(TARGET_GPU) == 1 && !defined TARGET_NVIDIA_H100_80GB_HBM3
 #define TARGET_NVIDIA_H100_80GB_HBM3 1
+#elif TUNEDINIA_NUMBER(TARGET_GPU) == 2 && !defined TARGET_NVIDIA_H200
+#define TARGET_NVIDIA_H200 1
 #endif
 #undef TUNEDINIA_SECOND
 #undef TUNEDINIA_SPLIT
 #undef TUNEDINIA_PASTE
 #undef TUNEDINIA_NUMBER
 #undef TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3
+#undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
@@ -31,15 +35,26 @@
 /* Chosen for the lowest energy on: */
 /*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.8957 J */
 
-#else /* default configuration */
+#elif defined TARGET_NVIDIA_H200
 #define fusion 1
 #define vector_width 4
-#define rows_per_thread 2
+#define rows_per_thread 4
 #define block_size 128
 #define blocks_per_sm 4
 #define zigzag 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.8957 J */
+/*   NVIDIA H200, size 1048560x20: 0.794 J */
+
+#else /* default configuration */
+#define fusion 1
+#define vector_width 4
+#define rows_per_thread 4
+#define block_size 128
+#define blocks_per_sm 4
+#define zigzag 1
+/* Chosen for the lowest energy on: */
+/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.9022 J */
+/*   NVIDIA H200, size 1048560x20: 0.794 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

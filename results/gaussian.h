@@ -9,16 +9,20 @@
 #define TUNEDINIA_PASTE(name) TUNEDINIA_SPLIT(TUNEDINIA_IS_##name(), 0, ~)
 #define TUNEDINIA_NUMBER(name) TUNEDINIA_PASTE(name)
 #define TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3() ~, 1
+#define TUNEDINIA_IS_NVIDIA_H200() ~, 2
 #if TUNEDINIA_NUMBER(TARGET_GPU) == 0
-#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3")
+#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3, NVIDIA_H200")
 #elif TUNEDINIA_NUMBER(TARGET_GPU) == 1 && !defined TARGET_NVIDIA_H100_80GB_HBM3
 #define TARGET_NVIDIA_H100_80GB_HBM3 1
+#elif TUNEDINIA_NUMBER(TARGET_GPU) == 2 && !defined TARGET_NVIDIA_H200
+#define TARGET_NVIDIA_H200 1
 #endif
 #undef TUNEDINIA_SECOND
 #undef TUNEDINIA_SPLIT
 #undef TUNEDINIA_PASTE
 #undef TUNEDINIA_NUMBER
 #undef TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3
+#undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
@@ -33,6 +37,18 @@
 /* Chosen for the lowest energy on: */
 /*   NVIDIA H100 80GB HBM3, size 4096: 1.057 J */
 
+#elif defined TARGET_NVIDIA_H200
+#define panel_width 128
+#define strip_width 32
+#define block_size_x 16
+#define block_size_y 8
+#define rows_per_thread 8
+#define cols_per_thread 8
+#define staged_pivots 16
+#define overlap_launches 0
+/* Chosen for the lowest energy on: */
+/*   NVIDIA H200, size 4096: 0.9925 J */
+
 #else /* default configuration */
 #define panel_width 128
 #define strip_width 32
@@ -44,6 +60,7 @@
 #define overlap_launches 0
 /* Chosen for the lowest energy on: */
 /*   NVIDIA H100 80GB HBM3, size 4096: 1.057 J */
+/*   NVIDIA H200, size 4096: 1 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -9,16 +9,20 @@
 #define TUNEDINIA_PASTE(name) TUNEDINIA_SPLIT(TUNEDINIA_IS_##name(), 0, ~)
 #define TUNEDINIA_NUMBER(name) TUNEDINIA_PASTE(name)
 #define TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3() ~, 1
+#define TUNEDINIA_IS_NVIDIA_H200() ~, 2
 #if TUNEDINIA_NUMBER(TARGET_GPU) == 0
-#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3")
+#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3, NVIDIA_H200")
 #elif TUNEDINIA_NUMBER(TARGET_GPU) == 1 && !defined TARGET_NVIDIA_H100_80GB_HBM3
 #define TARGET_NVIDIA_H100_80GB_HBM3 1
+#elif TUNEDINIA_NUMBER(TARGET_GPU) == 2 && !defined TARGET_NVIDIA_H200
+#define TARGET_NVIDIA_H200 1
 #endif
 #undef TUNEDINIA_SECOND
 #undef TUNEDINIA_SPLIT
 #undef TUNEDINIA_PASTE
 #undef TUNEDINIA_NUMBER
 #undef TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3
+#undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
@@ -33,6 +37,18 @@
 /* Chosen for the lowest energy on: */
 /*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.7779 J */
 
+#elif defined TARGET_NVIDIA_H200
+#define tiling 2
+#define fused_steps 12
+#define block_size_x 128
+#define block_size_y 1
+#define cols_per_thread 4
+#define rows_per_thread 96
+#define prefetch_rows 4
+#define power_in_shared 0
+/* Chosen for the lowest energy on: */
+/*   NVIDIA H200, size 4096x4096x120: 0.7355 J */
+
 #else /* default configuration */
 #define tiling 2
 #define fused_steps 12
@@ -44,6 +60,7 @@
 #define power_in_shared 0
 /* Chosen for the lowest energy on: */
 /*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.7779 J */
+/*   NVIDIA H200, size 4096x4096x120: 0.7355 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

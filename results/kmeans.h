@@ -9,16 +9,20 @@
 #define TUNEDINIA_PASTE(name) TUNEDINIA_SPLIT(TUNEDINIA_IS_##name(), 0, ~)
 #define TUNEDINIA_NUMBER(name) TUNEDINIA_PASTE(name)
 #define TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3() ~, 1
+#define TUNEDINIA_IS_NVIDIA_H200() ~, 2
 #if TUNEDINIA_NUMBER(TARGET_GPU) == 0
-#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3")
+#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3, NVIDIA_H200")
 #elif TUNEDINIA_NUMBER(TARGET_GPU) == 1 && !defined TARGET_NVIDIA_H100_80GB_HBM3
 #define TARGET_NVIDIA_H100_80GB_HBM3 1
+#elif TUNEDINIA_NUMBER(TARGET_GPU) == 2 && !defined TARGET_NVIDIA_H200
+#define TARGET_NVIDIA_H200 1
 #endif
 #undef TUNEDINIA_SECOND
 #undef TUNEDINIA_SPLIT
 #undef TUNEDINIA_PASTE
 #undef TUNEDINIA_NUMBER
 #undef TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3
+#undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
@@ -35,19 +39,34 @@
 /* Chosen for the lowest energy on: */
 /*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.325 J */
 
+#elif defined TARGET_NVIDIA_H200
+#define staging 2
+#define accumulation 2
+#define centres_in 1
+#define shared_bins 1
+#define clusters_at_once 8
+#define points_per_thread 2
+#define members_at_once 1
+#define stages 1
+#define block_size 128
+#define warps_per_sm 20
+/* Chosen for the lowest energy on: */
+/*   NVIDIA H200, size 4000000x34x5x10: 1.124 J */
+
 #else /* default configuration */
 #define staging 2
 #define accumulation 2
 #define centres_in 1
 #define shared_bins 1
 #define clusters_at_once 8
-#define points_per_thread 4
+#define points_per_thread 2
 #define members_at_once 1
 #define stages 1
 #define block_size 128
-#define warps_per_sm 12
+#define warps_per_sm 20
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.325 J */
+/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.347 J */
+/*   NVIDIA H200, size 4000000x34x5x10: 1.124 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -9,16 +9,20 @@
 #define TUNEDINIA_PASTE(name) TUNEDINIA_SPLIT(TUNEDINIA_IS_##name(), 0, ~)
 #define TUNEDINIA_NUMBER(name) TUNEDINIA_PASTE(name)
 #define TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3() ~, 1
+#define TUNEDINIA_IS_NVIDIA_H200() ~, 2
 #if TUNEDINIA_NUMBER(TARGET_GPU) == 0
-#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3")
+#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3, NVIDIA_H200")
 #elif TUNEDINIA_NUMBER(TARGET_GPU) == 1 && !defined TARGET_NVIDIA_H100_80GB_HBM3
 #define TARGET_NVIDIA_H100_80GB_HBM3 1
+#elif TUNEDINIA_NUMBER(TARGET_GPU) == 2 && !defined TARGET_NVIDIA_H200
+#define TARGET_NVIDIA_H200 1
 #endif
 #undef TUNEDINIA_SECOND
 #undef TUNEDINIA_SPLIT
 #undef TUNEDINIA_PASTE
 #undef TUNEDINIA_NUMBER
 #undef TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3
+#undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
@@ -31,6 +35,16 @@
 /* Chosen for the lowest energy on: */
 /*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3244 J */
 
+#elif defined TARGET_NVIDIA_H200
+#define wavefront 1
+#define block_size_x 32
+#define cols_per_thread 4
+#define rows_per_step 2
+#define store_lanes 8
+#define handoff_rows 16
+/* Chosen for the lowest energy on: */
+/*   NVIDIA H200, size 16384x16384: 0.3133 J */
+
 #else /* default configuration */
 #define wavefront 1
 #define block_size_x 32
@@ -40,6 +54,7 @@
 #define handoff_rows 32
 /* Chosen for the lowest energy on: */
 /*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3244 J */
+/*   NVIDIA H200, size 16384x16384: 0.3153 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */
