@@ -1,8 +1,8 @@
 """The counters and static models against their targets, on a set from `model collect`. Needs no GPU.
 
-    python benchmarks/model_collected.py SET.csv
+    python benchmarks/model_collected.py [SET.csv]
 
-Exits with 1 when a target is missed.
+The default is the shipped H100 set. Exits with 1 when a target is missed.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from model_public import verdict
 
 from tunedinia_power.predict.models import evaluate, read_table
 from tunedinia_power.predict.models.evaluation import CONSTANT, LEFT_OUT, RANDOM_FOLDS
+from tunedinia_power.predict.models.shipped import H100_SET
 
 TARGETS = {"static": 0.15, "counters": 0.047}
 LEAST_KERNELS = 49
@@ -20,7 +21,7 @@ LEAST_KERNELS = 49
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("set")
+    parser.add_argument("set", nargs="?", default=H100_SET)
     table = read_table(parser.parse_args().set)
     kernels = sum(shapes > 1 for shapes in Counter(table.text("kernel")).values())
     claim = f"{table.text('device')[0]}: {kernels} kernels in several launch shapes ({LEAST_KERNELS})"

@@ -111,6 +111,13 @@ def test_source_code_is_predicted_without_a_gpu(model, monkeypatch, caplog):
     )
 
 
+def test_source_code_needs_no_model_for_an_h100(model):
+    Path("spin.cu").write_text(KERNEL)
+    launch = ("spin.cu", "--grid", 1056, "--block", 256, "-D", "STEP=1")
+    said = model("predict", *launch)
+    assert "predicted power" in said and "on NVIDIA H100" in said and said == model("predict", "h100-static", *launch)
+
+
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_a_whole_program_goes_through_nvcc(model):
     Path("main.cu").write_text(f"#define STEP 1\n{KERNEL}\nint main() {{ spin<<<1, 1>>>(0, 0); }}")
@@ -131,8 +138,8 @@ def test_a_whole_program_goes_through_nvcc(model):
         (["predict", STATIC, "spin.cu", "--grid", "1", "--block", "1", "-D", "STEP", "--kernel", "k"], "no kernel 'k'"),
         (["predict", STATIC, "spin.cu", "--grid", "1", "--block", "1"], '"STEP" is undefined'),
         (["predict", DVFS, "spin.cu", "--grid", "1", "--block", "1"], "model collect"),
-        (["predict", "spin.cu", "--grid", "1", "--block", "1"], "none ships"),
-        (["predict", "h100", "spin.cu", "--grid", "1", "--block", "1"], "none ships"),
+        (["predict", "spin.cu"], "--grid and --block"),
+        (["predict", "h100", "spin.cu", "--grid", "1", "--block", "1"], "h100-static"),
         (["predict", DVFS], "MODEL DATA"),
         (["advise", DVFS, "data.csv", "--max-slowdown", "-1"], "--max-slowdown"),
         (["collect", "--out", "new.csv", "--clocks", "fast"], "whole numbers"),

@@ -59,7 +59,12 @@ def fit(
 
 @group.command()
 def predict(
-    model_file: ModelFile,
+    model_file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="MODEL", help="A file from `model fit`, h100-static or h100-counters. Source code needs none."
+        ),
+    ],
     data: Annotated[
         Path | None, typer.Argument(metavar="DATA", help="A CSV file, a cache, or a .cu or .ptx file.")
     ] = None,
@@ -76,8 +81,11 @@ def predict(
     ] = None,
 ) -> None:
     """Add the column `predicted` to a table, or predict the power of a kernel from its code."""
-    from tunedinia_power.predict.models import load_model, read_table, sources, tables
+    from tunedinia_power.predict.models import load_model, read_table, shipped, sources, tables
 
+    if data is None and sources.is_source(model_file):
+        model_file, data = shipped.MODELS[shipped.H100_STATIC], model_file
+    model_file = shipped.model_path(model_file)
     if sources.is_source(model_file) or (data and sources.is_source(data) and not model_file.exists()):
         raise InputError(f"{model_file} is not a model. {sources.HOW_TO_GET_A_MODEL}")
     if data is None:

@@ -14,6 +14,7 @@ from tunedinia_power.predict.models.tables import Floats, Table, complete_rows, 
 _SHRINKAGE = 0.01
 _FARTHEST = 2.0
 """Times the highest rate in training. The cost of a unit that hardly ran there is noise, and must not be scaled up."""
+_TRICKLE = 0.01
 _BASE = "base"
 _CYCLES = "Elapsed_Cycles"
 
@@ -45,7 +46,10 @@ class Counters:
         )
         inputs = _inputs(table, counters, clocks, divisor)
         costs = fit_costs(inputs, table.numbers(options.target), _SHRINKAGE)
-        return cls(counters, clocks, divisor, costs, Ranges.of([*counters, *clocks], inputs))
+        ranges = Ranges.of([*counters, *clocks], inputs)
+        # Counters also see a trickle of the profiler's own work, and less than that is no new ground.
+        ranges.lowest[ranges.lowest < _TRICKLE * ranges.highest] = 0
+        return cls(counters, clocks, divisor, costs, ranges)
 
     def predict(self, table: Table) -> Estimate:
         inputs = _inputs(table, self.counters, self.clocks, self.clock_of_rates)

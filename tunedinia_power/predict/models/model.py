@@ -1,5 +1,6 @@
 """A fitted model of any kind: fitting, predicting, saving and loading."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from tunedinia_power.errors import InputError
 from tunedinia_power.predict.models.columns import with_group
 from tunedinia_power.predict.models.dvfs import Dvfs
 from tunedinia_power.predict.models.regressor import Regressor, joined
+from tunedinia_power.predict.models.shipped import model_path
 from tunedinia_power.predict.models.space import Space
 from tunedinia_power.predict.models.storage import decode, read_document, write_document
 from tunedinia_power.predict.models.tables import Floats, Table, key
@@ -102,7 +104,8 @@ def fit(
 
 
 def load_model(path: FilePath) -> Model:
-    content = read_document(path)
+    """`path` may also be `h100-static` or `h100-counters`, which ship with the package."""
+    content = read_document(model_path(os.fspath(path)))
     try:
         return decode(Model, content, regressor=decode(KINDS[content["kind"]], content["regressor"]))
     except (KeyError, IndexError, TypeError, ValueError) as error:

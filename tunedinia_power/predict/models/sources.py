@@ -16,7 +16,7 @@ from tunedinia_power.predict.models.ptx import Program
 from tunedinia_power.predict.models.static import Static
 from tunedinia_power.predict.models.tables import Table, read_text
 
-HOW_TO_GET_A_MODEL = """Source code needs a static model of your GPU, and none ships. To make and use one:
+HOW_TO_GET_A_MODEL = """Source code needs a static model. For an H100, name none, or h100-static. For your own GPU:
   tunedinia-power model collect --counters none --out gpu.csv   (the only step that needs the GPU)
   tunedinia-power model fit gpu.csv --kind static --out static.json.gz
   tunedinia-power model predict static.json.gz kernel.cu --grid 1024 --block 256"""
