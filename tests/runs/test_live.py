@@ -7,6 +7,7 @@ import pytest
 from tests.fakes import FakeGpu
 from tests.runs.toy import FASTEST, LEANEST, TOY, toy_machine, true_load
 from tunedinia_power import best_config
+from tunedinia_power.cli.summary import print_summary
 from tunedinia_power.errors import InputError, TunediniaError
 from tunedinia_power.runs.events import Measured, Note, Trying
 from tunedinia_power.runs.live import tune_live
@@ -111,7 +112,7 @@ def test_other_conditions_are_kept_apart(tmp_path):
     assert tune(tmp_path, search=search, run_id="e", assignments=("count=2000",)).fingerprint is None
 
 
-def test_stages_are_tuned_in_turn(tmp_path):
+def test_stages_are_tuned_in_turn(tmp_path, capsys):
     stages = {"per_thread": "per", "block_size_x": "block", "flaw": "block"}
     staged = replace(
         TOY,
@@ -125,6 +126,8 @@ def test_stages_are_tuned_in_turn(tmp_path):
     shown = outcome.highlights()
     # No stage met the fastest: it is a combination.
     assert (config(shown["leanest"]), config(shown["fastest"])) == (LEANEST, FASTEST)
+    print_summary(outcome)
+    assert f"{len(outcome.rows) - 6} of those tried are extra" in " ".join(capsys.readouterr().out.split())
 
 
 def test_clocks_are_tuned_and_put_back(tmp_path):

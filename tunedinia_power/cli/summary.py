@@ -64,6 +64,9 @@ def _counts(outcome: Outcome) -> str:
     if outcome.reused:
         text += f" ({outcome.reused} in earlier runs; --fresh ignores those)"
     text += f", {failed} failed and {outcome.pruned} were pruned."
+    combined = len(outcome.rows) + outcome.pruned - outcome.space_size
+    if len(outcome.stages) > 1 and combined > 0:
+        text += f" {combined} of those tried are extra: they combine the best of each stage."
     if not outcome.replayed:
         text += f" {sum(bool(row.get('confirmed')) for row in outcome.rows)} were confirmed in longer windows."
     if outcome.prediction_error is not None:
