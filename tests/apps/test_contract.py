@@ -141,8 +141,10 @@ def test_the_committed_results_are_measurements_of_these_kernels(app, problem):
     path = Path(__file__).parents[2] / "results" / f"{app.name}.json"
     results = read_results(path)
     assert results.source_sha256 == app.source_sha256 and not results.replayed
-    config = best_config(path, H100.name)
-    assert app.fits(config, problem, H100)
     header = path.with_suffix(".h").read_text()
-    assert all(f"#define {name} {value}\n" in header for name, value in config.items())
+    for device in (H100.name, "NVIDIA H200"):
+        config = best_config(path, device)
+        assert device in {tuning.device for tuning in results.tunings} and app.fits(config, problem, H100)
+        defines = "".join(f"#define {name} {value}\n" for name, value in config.items())
+        assert f"TARGET_{device.replace(' ', '_')}\n{defines}" in header
     assert TuneResults(str(path)).data

@@ -119,6 +119,15 @@ def test_source_code_needs_no_model_for_an_h100(model):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_ptx_may_have_comments_in_any_script(model):
+    code = compile_ptx(KERNEL, {"STEP": 1}, 90)[0]
+    Path("plain.ptx").write_text(code)
+    Path("noted.ptx").write_text(f"// Zoë, 内核\n{code}", encoding="utf-8")
+    plain, noted = (model("predict", name, "--grid", 132, "--block", 256) for name in ("plain.ptx", "noted.ptx"))
+    assert plain == noted and "predicted power" in noted
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_a_whole_program_goes_through_nvcc(model):
     Path("main.cu").write_text(f"#define STEP 1\n{KERNEL}\nint main() {{ spin<<<1, 1>>>(0, 0); }}")
     assert "predicted power" in model("predict", STATIC, "main.cu", "--grid", 132, "--block", 256)

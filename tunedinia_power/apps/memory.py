@@ -56,7 +56,7 @@ def check_size(load: Callable[[], object], gpu: DeviceLimits | None, *, to_the_e
 def cgroup_limits(membership: Path = Path("/proc/self/cgroup"), mount: Path = Path("/sys/fs/cgroup")) -> Iterator[int]:
     """In bytes, of this process's group and those above it. Slurm and containers limit memory in this way."""
     try:
-        entries = [line.split(":", 2) for line in membership.read_text().splitlines()]
+        entries = [line.split(":", 2) for line in membership.read_text(encoding="utf-8").splitlines()]
     except OSError:
         return
     for _, controllers, name in entries:
@@ -66,7 +66,7 @@ def cgroup_limits(membership: Path = Path("/proc/self/cgroup"), mount: Path = Pa
         group = Path(name.lstrip("/"))
         for folder in (group, *group.parents):
             with suppress(OSError, ValueError):  # No such group here, or "max".
-                yield int((root / folder / file).read_text())
+                yield int((root / folder / file).read_text(encoding="utf-8"))
 
 
 @cache

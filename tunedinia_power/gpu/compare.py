@@ -22,7 +22,9 @@ class KnownOutputs:
     def __init__(self, executor: GpuExecutor, outputs: Mapping[str, View], tolerances: Mapping[str, Tolerance]) -> None:
         """Keep a copy of `outputs`, which the executor has just computed."""
         self._executor, self._tolerances = executor, tolerances
-        compiler = Compiler(Path(__file__).with_name("compare.cu").read_text(), executor.device.compute_capability)
+        compiler = Compiler(
+            Path(__file__).with_name("compare.cu").read_text(encoding="utf-8"), executor.device.compute_capability
+        )
         self._module = Module(compiler.get({"POISON_WORD": POISON_WORD}))
         compiler.close()
         self._copies = {

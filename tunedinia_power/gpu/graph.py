@@ -25,7 +25,7 @@ _FIRST_WITH_OVERLAP = 90
 
 @functools.cache
 def _repeat_cubin(compute_capability: int) -> Cubin:
-    return compile_cubin(Path(__file__).with_name("repeat.cu").read_text(), {}, compute_capability)
+    return compile_cubin(Path(__file__).with_name("repeat.cu").read_text(encoding="utf-8"), {}, compute_capability)
 
 
 class PlanGraph:

@@ -20,7 +20,7 @@ def ptx_through_nvcc(path: Path, defines: Mapping[str, object], compute_capabili
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "kernels.ptx")
         _run([nvcc, "--ptx", f"-arch=sm_{compute_capability}", *_macros(defines), path.resolve(), "-o", output])
-        return output.read_text(errors="replace")
+        return output.read_text(encoding="utf-8", errors="replace")
 
 
 def assembled_resources(ptx: str, compute_capability: int) -> dict[str, KernelResources] | None:
@@ -30,7 +30,8 @@ def assembled_resources(ptx: str, compute_capability: int) -> dict[str, KernelRe
         return None
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "kernels.ptx")
-        source.write_text(ptx)
+        # The assembler refuses anything but ASCII, even in a comment.
+        source.write_text(ptx, encoding="ascii", errors="replace")
         architecture = f"-arch=sm_{compute_capability}"
         return parse_resources(
             _run([nvcc, "--cubin", architecture, "-Xptxas=-v", source, "-o", Path(folder, "out.cubin")])

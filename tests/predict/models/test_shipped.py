@@ -40,6 +40,11 @@ def test_an_idle_unit_is_no_cause_for_a_warning(table):
     assert load_model("h100-counters").predict(Table.of([row])).warnings == [""]
 
 
+def test_tensor_cores_get_a_warning(table):
+    row = dict(zip(table.names, table.plain_rows()[0], strict=True)) | {"ptx_warp_tensor": 100}
+    assert "tensor cores" in load_model("h100-static").predict(Table.of([row])).warnings[0]
+
+
 def test_texture_reads_are_predicted_as_well_as_the_rest(table):
     textured = np.isin(table.text("family"), ["texture", "image"])
     model, unseen = fit(table.take(np.flatnonzero(~textured)), "counters"), table.take(np.flatnonzero(textured))

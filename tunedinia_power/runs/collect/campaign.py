@@ -110,7 +110,7 @@ class Campaign:
             log, offered = self._folder / f"ncu-{self._workers}.log", list(items)
             command = ncu.ncu_command(program, log, patched=patched)
             done = [item for item, _ in self._one_worker(mode, items, end_s, command)]
-            text = log.read_text(errors="replace") if log.exists() else ""
+            text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
             results, error = ncu.read_results(text), ncu.first_error(text)
             # One kernel may bring the profiler down. Several in a row mean that it does not work here.
             fruitless, any_results = 0 if results else fruitless + 1, any_results or bool(results)

@@ -41,7 +41,7 @@ def start_worker(task: Task, prefix: Sequence[str]) -> Entries:
                     yield json.loads(line)
                     heard_s = time.monotonic()
                 if status is not None:
-                    last_words = output.read_text(errors="replace").strip().rpartition("\n")[2]
+                    last_words = output.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
                     yield {"ended": f"the worker ended with status {status}. {last_words}".strip()}
                     return
                 time.sleep(_POLL_S)

@@ -131,5 +131,7 @@ def _side(floats: int) -> int:
 
 
 def _compile(file: str, defines: Mapping[str, int], device: DeviceLimits) -> tuple[Program, Cubin]:
-    ptx, cubin = compile_ptx(Path(__file__).with_name(file).read_text(), defines, device.compute_capability)
+    ptx, cubin = compile_ptx(
+        Path(__file__).with_name(file).read_text(encoding="utf-8"), defines, device.compute_capability
+    )
     return Program(ptx), cubin
