@@ -46,7 +46,7 @@ class Buffer:
     @property
     def nbytes(self) -> int:
         """The size of the allocation, in whole words so that it can be filled."""
-        return max(4, -(-self.length * self.itemsize // 4) * 4)
+        return max(4, round_up(self.length * self.itemsize, 4))
 
 
 Argument: TypeAlias = Input | Buffer | int | float | np.generic

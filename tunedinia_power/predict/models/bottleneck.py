@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from tunedinia_power.gpu.limits import DeviceLimits
-from tunedinia_power.predict.models.launches import WARP_PREFIX
+from tunedinia_power.predict.models.launches import WARP_PREFIX, Spread
 from tunedinia_power.predict.models.tables import Floats, Table
 from tunedinia_power.predict.models.tally import WORK
 
@@ -59,21 +59,19 @@ class Launches:
     """The static columns of a table."""
 
     work: dict[str, Floats]
-    blocks: Floats
-    warps_per_block: Floats
-    sm_share: Floats
-    warps_per_sm: Floats
-    resident_warps: Floats
+    spread: Spread
 
     @classmethod
     def of(cls, table: Table, device: DeviceLimits) -> Self:
-        work = {name: table.at_least(WARP_PREFIX + name, 0) for name in WORK}
-        blocks, warps = table.at_least("blocks", 1), np.ceil(table.at_least("threads_per_block", 1) / 32)
-        blocks_per_sm = np.maximum(1, blocks / device.sm_count)
-        resident = np.minimum(blocks_per_sm, table.at_least("blocks_per_sm", 1))
-        return cls(
-            work, blocks, warps, np.minimum(1, blocks / device.sm_count), blocks_per_sm * warps, resident * warps
-        )
+        return cls({name: table.at_least(WARP_PREFIX + name, 0) for name in WORK}, Spread.of(table, device))
+
+    @property
+    def sectors(self) -> Floats:
+        return self.work["load_sectors"] + self.work["store_sectors"]
+
+    @property
+    def passes(self) -> Floats:
+        return self.work["shared_passes"] + self.work["cache_passes"] + self.work["shuffles"]
 
     @property
     def instructions(self) -> Floats:
@@ -115,8 +113,8 @@ class Bottleneck:
     def estimate(self, launches: Launches) -> tuple[Floats, dict[str, Floats]]:
         """Watts, and how it came to them: each unit's load, and its share of the most power."""
         busy, per_warp = self._time(launches)
-        parts = {unit: launches.sm_share * energy / per_warp for unit, energy in self._energy(launches).items()}
-        total = self.base_w + launches.sm_share * self.watts["active"] + np.sum(list(parts.values()), axis=0)
+        parts = {unit: launches.spread.sm_share * energy / per_warp for unit, energy in self._energy(launches).items()}
+        total = self.base_w + launches.spread.sm_share * self.watts["active"] + np.sum(list(parts.values()), axis=0)
         loads = {f"load on {unit}": cycles / per_warp for unit, cycles in busy.items()}
         return np.minimum(total, self.most_w), loads | {
             f"power of {unit}": w / self.most_w for unit, w in parts.items()
@@ -124,58 +122,53 @@ class Bottleneck:
 
     def _time(self, launches: Launches) -> tuple[dict[str, Floats], Floats]:
         work, cost = launches.work, self.cycles
-        sectors = work["load_sectors"] + work["store_sectors"]
         waiting = cost["chain"] * work["chain_cycles"] + cost["load"] * work["chain_loads"]
+        memory = cost["sector"] * launches.sectors + cost["lone sector"] * work["lone_sectors"]
         busy = {
             "issue": cost["issue"] * launches.instructions,
             "FP64": cost["FP64"] * work["fp64"],
             "integer": cost["integer"] * work["integer"],
             "special functions": cost["special"] * work["special"],
             "tensor cores": work["tensor"],
-            "L1 and shared memory": cost["pass"] * _passes(work),
+            "L1 and shared memory": cost["pass"] * launches.passes,
             "texture": cost["texture"] * work["texture_reads"],
-            "atomics": cost["atomic"] * work["atomic_sectors"] * launches.sm_share,
-            "memory": (cost["sector"] * sectors + cost["lone sector"] * work["lone_sectors"]) * launches.sm_share,
-            "an SM's way to memory": cost["sector at the SM"] * sectors,
-            "latency": (waiting + cost["own issue"] * launches.instructions) / launches.resident_warps,
-            "starting blocks": cost["block start"] / launches.warps_per_block,
+            "atomics": cost["atomic"] * work["atomic_sectors"] * launches.spread.sm_share,
+            "memory": memory * launches.spread.sm_share,
+            "an SM's way to memory": cost["sector at the SM"] * launches.sectors,
+            "latency": (waiting + cost["own issue"] * launches.instructions) / launches.spread.resident_warps,
+            "starting blocks": cost["block start"] / launches.spread.warps_per_block,
         }
         each = np.array(list(busy.values()))
         most = each.max(axis=0)
         # Units overlap imperfectly, so one that is nearly as busy as the busiest adds to the time.
         together = most * ((each / most) ** cost["sharpness"]).sum(axis=0) ** (1 / cost["sharpness"])
         # Only without open loops is the length of a launch known, and the weight of the gap between launches.
-        return busy, together + (launches.open_share < 0.5) * cost["launch"] / launches.warps_per_sm
+        return busy, together + (launches.open_share < 0.5) * cost["launch"] / launches.spread.warps_per_sm
 
     def _energy(self, launches: Launches) -> dict[str, Floats]:
         work, cost = launches.work, self.watts
         lane_share = (work["lanes"] + 1) / launches.instructions
         words = work["shared_words"] + work["cache_words"] + work["shuffles"]
-        sectors = work["load_sectors"] + work["store_sectors"]
         return {
             "issue": cost["instruction"] * work["lanes"],
             "FP32": lane_share * cost["FP32"] * work["fp32"],
             "FP64": lane_share * (cost["FP64"] * work["fp64"] + cost["FP64 product"] * work["fp64_products"]),
             "integer": lane_share * cost["integer"] * work["integer"],
             "special functions": cost["special"] * work["special"],
-            "L1 and shared memory": cost["pass"] * _passes(work) + cost["word"] * words,
+            "L1 and shared memory": cost["pass"] * launches.passes + cost["word"] * words,
             "texture": cost["texture"] * work["texture_reads"],
             "atomics": cost["atomic"] * work["atomic_sectors"],
-            "memory": cost["sector"] * sectors + cost["lone sector"] * work["lone_sectors"],
+            "memory": cost["sector"] * launches.sectors + cost["lone sector"] * work["lone_sectors"],
         }
-
-
-def _passes(work: dict[str, Floats]) -> Floats:
-    return work["shared_passes"] + work["cache_passes"] + work["shuffles"]
 
 
 def context(launches: Launches) -> dict[str, Floats]:
     """What else the trees may use to mend the estimate."""
     return {
-        "share of SMs": launches.sm_share,
-        "resident warps": np.log(launches.resident_warps),
-        "warps": np.log(launches.blocks * launches.warps_per_block),
-        "warps per block": np.log(launches.warps_per_block),
+        "share of SMs": launches.spread.sm_share,
+        "resident warps": np.log(launches.spread.resident_warps),
+        "warps": np.log(launches.spread.blocks * launches.spread.warps_per_block),
+        "warps per block": np.log(launches.spread.warps_per_block),
         "instructions per thread": np.log(launches.instructions),
         "share in open loops": launches.open_share,
     }

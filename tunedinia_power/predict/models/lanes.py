@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tunedinia_power.gpu.plan import xyz
+from tunedinia_power.gpu.plan import round_up, xyz
 from tunedinia_power.predict.models.flow import Instruction
 
 WARP = 32
@@ -92,7 +92,7 @@ def split(instruction: Instruction) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 class Lanes:
     def __init__(self, grid: tuple[int, ...], block: tuple[int, ...]) -> None:
-        threads = np.arange(-(-math.prod(block) // WARP) * WARP)
+        threads = np.arange(round_up(math.prod(block), WARP))
         self.present: Mask = threads < math.prod(block)
         x, y, _ = xyz(block)
         places = threads % x, threads // x % y, threads // (x * y)

@@ -2,12 +2,18 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from tunedinia_power.gpu.compiler import KernelResources
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.occupancy import resident_blocks
 from tunedinia_power.gpu.plan import Launch
+from tunedinia_power.predict.models.lanes import WARP
 from tunedinia_power.predict.models.ptx import Program
+from tunedinia_power.predict.models.tables import Floats, Table
 from tunedinia_power.predict.models.warps import warp_work
 
 WARP_PREFIX = "ptx_warp_"
@@ -31,3 +37,23 @@ def all_columns(launch: Launch, program: Program, resources: KernelResources, de
     work = warp_work(program, launch.kernel, launch.grid, launch.block)
     plain = launch_columns(launch, program.mix(launch.kernel), resources, device)
     return plain | {WARP_PREFIX + name: amount for name, amount in work.items()}
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How the launches of a table lie on the SMs. What is per SM is of one that has work."""
+
+    blocks: Floats
+    threads_per_block: Floats
+    warps_per_block: Floats
+    sm_share: Floats
+    warps_per_sm: Floats
+    resident_warps: Floats
+
+    @classmethod
+    def of(cls, table: Table, device: DeviceLimits) -> Self:
+        blocks, threads = table.at_least("blocks", 1), table.at_least("threads_per_block", 1)
+        warps, waves = np.ceil(threads / WARP), blocks / device.sm_count
+        blocks_per_sm = np.maximum(1, waves)
+        resident = np.minimum(blocks_per_sm, table.at_least("blocks_per_sm", 1))
+        return cls(blocks, threads, warps, np.minimum(1, waves), blocks_per_sm * warps, resident * warps)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tunedinia_power.gpu.plan import ceil_div
 from tunedinia_power.predict.models.flow import Instruction
 from tunedinia_power.predict.models.lanes import WARP, Lanes, Mask, Threads, Words, split
 from tunedinia_power.predict.models.ptx import Program, access_bytes, fused
@@ -75,6 +76,7 @@ class Tally:
             self._totals[name] += weight * amount
 
     def _amounts(self, instruction: Instruction) -> dict[str, float]:
+        # The `ptx_` columns count this conversion as a special function, and models of format 1 rely on that.
         if instruction.opcode == "cvt" and instruction.parts[-2:] in (("f32", "u32"), ("f32", "s32")):
             return {"integer": 1}
         return dict(self._program.amounts(instruction))
@@ -90,7 +92,7 @@ class Tally:
             texels = self._lanes.address(words[1:2]) + _TEXTURE_PITCH * self._lanes.address(words[2:3])
             return self._sectors("load_sectors", 4 * texels[active])
         addresses, warp = self._lanes.address(words)[active], np.flatnonzero(active) // WARP
-        width = -(-access_bytes(instruction.parts) // 4)
+        width = ceil_div(access_bytes(instruction.parts), 4)
         owners, elements = _distinct(warp, addresses // (4 * width))
         moved = elements.size * width / WARP
         if name:

@@ -8,6 +8,7 @@ from dataclasses import fields
 import numpy as np
 
 from tunedinia_power.gpu.limits import DeviceLimits
+from tunedinia_power.predict.models.launches import Spread
 from tunedinia_power.predict.models.ptx import KINDS
 from tunedinia_power.predict.models.tables import Floats, Table
 
@@ -32,11 +33,8 @@ def device_of(table: Table) -> DeviceLimits | None:
 def features(table: Table, device: DeviceLimits) -> dict[str, Floats]:
     column = table.at_least
     ptx = {kind: column(f"ptx_{kind}") for kind in KINDS}
-    blocks, threads = column("blocks", 1), column("threads_per_block", 1)
-    warps = np.ceil(threads / 32)
-    sm_share = np.minimum(1, blocks / device.sm_count)
-    blocks_per_sm = np.maximum(1, blocks / device.sm_count)
-    resident_warps = np.minimum(blocks_per_sm, column("blocks_per_sm", 1)) * warps
+    spread = Spread.of(table, device)
+    sm_share, resident_warps, threads = spread.sm_share, spread.resident_warps, spread.threads_per_block
 
     # The cycles for which one warp occupies each unit.
     instructions = 1 + sum(count for kind, count in ptx.items() if not kind.endswith("bytes"))
@@ -55,16 +53,16 @@ def features(table: Table, device: DeviceLimits) -> dict[str, Floats]:
     }
     waits = (ptx["global_loads"] + ptx["texture_reads"]) / _LOADS_IN_FLIGHT
     latency = _DEPENDENT_CYCLES * instructions + _MEMORY_LATENCY_CYCLES * np.maximum(waits, waits > 0)
-    bound = np.max([*cycles.values(), latency / resident_warps, _BLOCK_START_CYCLES / warps], axis=0)
+    bound = np.max([*cycles.values(), latency / resident_warps, _BLOCK_START_CYCLES / spread.warps_per_block], axis=0)
     # Only without loops is the length of a launch known, and the gap between launches with it.
     straight = ptx["branches"] < 8
-    per_warp = bound + straight * _LAUNCH_CYCLES / (blocks_per_sm * warps)
+    per_warp = bound + straight * _LAUNCH_CYCLES / spread.warps_per_sm
     loads = {f"load on {unit}": sm_share * busy / per_warp for unit, busy in cycles.items()}
     return {
         **loads,
         "share of SMs": sm_share,
         "resident warps": np.log(sm_share * resident_warps),
-        "threads": np.log(blocks * threads),
+        "threads": np.log(spread.blocks * threads),
         "threads per block": np.log(threads),
         "registers": np.log1p(column("registers")),
         "shared bytes": np.log1p(column("shared_bytes")),

@@ -145,10 +145,13 @@ def _power(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item
     with ExitStack() as stack:
         clocks = stack.enter_context(ClockControl(device))
         meter = stack.enter_context(closing(Meter(device, deadline_s=task.longest_window_s)))
+        timings: dict[str, list[float]] = {}
 
         def read(item: Item) -> Values:
             clocks.apply(item.clocks)
-            launch_seconds = stage.time_launches(item)
+            if item.workload.name not in timings:  # Once serves for all clocks.
+                timings[item.workload.name] = stage.time_launches(item)
+            launch_seconds = timings[item.workload.name]
             graph, stream, repeats = stage.graph(item), stage.executor.stream, 1
             if stage.time(graph) < _SHORT_PLAN_S:
                 repeats = _SHORT_PLAN_REPEATS
@@ -163,21 +166,11 @@ def _power(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item
 def _ncu(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item], Values]]:
     def read(item: Item) -> Values:
         graph = stage.graph(item)
+        launch = graph.launch_one_by_one if task.mode == "patched" else graph.launch
         with profiled():
-            stage.executor.finish(graph)
-        return {}  # The counters are in ncu's log.
-
-    yield read
-
-
-@contextmanager
-def _patched(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item], Values]]:
-    def read(item: Item) -> Values:
-        graph = stage.graph(item)
-        with profiled():
-            graph.launch_one_by_one(stage.executor.stream)
+            launch(stage.executor.stream)
             call("cuStreamSynchronize", stage.executor.stream)
-        return {}
+        return {}  # The counters are in ncu's log.
 
     yield read
 
@@ -203,7 +196,7 @@ def _gpm(task: Task, device: Device, stage: _Stage) -> Iterator[Callable[[Item],
         yield read
 
 
-_INSTRUMENTS = {"power": _power, "ncu": _ncu, "patched": _patched, "gpm": _gpm}
+_INSTRUMENTS = {"power": _power, "ncu": _ncu, "patched": _ncu, "gpm": _gpm}
 
 
 def main() -> None:
