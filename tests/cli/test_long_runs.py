@@ -65,6 +65,18 @@ def test_two_runs_into_one_folder_keep_their_rows_and_take_turns_on_a_gpu(tmp_pa
     assert workers == sorted(workers, key=workers.index)
 
 
+def test_the_next_apps_worker_starts_ahead_and_waits_for_its_turn(tmp_path):
+    process = fake_cli.start(tmp_path, "tune", "bfs", "nw", "srad", "--budget", 3, "--out", tmp_path, broken="nw")
+    output = process.communicate(timeout=120)[0]
+    assert process.returncode == 1 and "not tuned: nw" in output and "waiting" not in output, output
+    attempts = [(attempt["app"], attempt["ahead"]) for attempt in fake_cli.tried(tmp_path)]
+    assert attempts == sorted(attempts) and set(attempts) == {("bfs", False), ("srad", True)}
+    assert {run.name: run.provenance["seconds"]["confirm"] > 0 for run in load_runs(tmp_path, print)} == {
+        "bfs": True,
+        "srad": True,
+    }
+
+
 def test_a_second_run_on_a_gpu_says_that_it_waits(tmp_path, monkeypatch):
     monkeypatch.setattr(gpu_lock, "_LOCK_FOLDER", tmp_path)
     heard = []
@@ -104,12 +116,12 @@ def tune_with(monkeypatch, tmp_path):
     """Runs `tune` here, with each app's part played by a function."""
 
     def tune(**parts):
-        def tune_app(request, listen, replayed):
+        def tune_app(self, request, listen):
             listen(Journaling(tmp_path / f"{request.workload.app} 1.jsonl"))
             parts[request.workload.app]()
             return replace(load_cache(FIXTURES / "run_v1.json", print), name=request.workload.app)
 
-        monkeypatch.setattr(app_batch, "tune_app", tune_app)
+        monkeypatch.setattr(app_batch.AppsInTurn, "tune", tune_app)
         monkeypatch.setattr(app_batch, "find_device", lambda ordinal: None)
         monkeypatch.setattr(app_batch, "report_on_folder", lambda folder: None)
         return run_here("tune", *parts, "--live", "--out", tmp_path)

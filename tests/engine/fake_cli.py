@@ -83,6 +83,7 @@ def _work(job, listen):
         listen(event)
         if isinstance(event, Trying) and event.config:
             begun.append({"app": name, "device": job.request.device, "pid": os.getpid(), "config": event.config})
+            begun[-1]["ahead"] = job.is_ahead
             with (folder / "tried.jsonl").open("a") as file:
                 file.write(json.dumps(begun[-1]) + "\n")
             if name == os.environ.get("FAKE_STUCK") and len(begun) > STUCK_AFTER:
@@ -108,10 +109,11 @@ def _main():
 
     from tunedinia_power.cli import app_batch
     from tunedinia_power.cli.main import main
-    from tunedinia_power.engine import supervisor
+    from tunedinia_power.engine import app_run, supervisor
 
-    app_batch.report_on_folder = lambda folder: None  # The page is slow to draw, and has tests of its own.
+    app_batch.import_module = app_batch.report_on_folder = lambda _: None  # The page is slow, and has its own tests.
     supervisor.tune_in_worker = _work
+    app_run.spare_cores = lambda: 15
     main()
 
 

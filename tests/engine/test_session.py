@@ -7,7 +7,7 @@ import pytest
 from tests.engine.toy import FASTEST, LEANEST, TOY, toy_machine, true_load
 from tests.fakes import FakeGpu
 from tunedinia_power import best_config
-from tunedinia_power.engine.events import Measured, Note, Trying
+from tunedinia_power.engine.events import Measured, Note, Ready, Trying
 from tunedinia_power.engine.request import Job, Request, Search
 from tunedinia_power.engine.session import run_session
 from tunedinia_power.errors import InputError, TunediniaError
@@ -20,6 +20,7 @@ from tunedinia_power.store.caches import read_cache
 from tunedinia_power.store.journal import read_journal
 from tunedinia_power.store.results import read_results
 from tunedinia_power.terminal.summary import print_summary
+from tunedinia_power.workloads.app import AppWorkload
 from tunedinia_power.workloads.app_problem import ProblemSpec
 
 EVERYTHING = Search("brute_force")
@@ -52,6 +53,22 @@ def test_it_finds_the_leanest_and_the_fastest(swept):
         assert row["steady_time"] == pytest.approx(1000 * load.seconds, rel=0.01)
         assert row["energy"] == pytest.approx(load.seconds * load.watts, rel=row["energy_error"])
         assert row["energy"] == pytest.approx(row["power"] * row["steady_time"] / 1000)
+
+
+def test_a_worker_that_is_ahead_has_the_opening_compiled_and_no_memory_on_the_device(tmp_path, monkeypatch):
+    prepared, when_ready = [], []
+    monkeypatch.setattr(AppWorkload, "prepare", lambda self, configs: prepared.extend(configs))
+
+    def listen(event):
+        if isinstance(event, Ready):
+            assert not machine.gpu.busy_until_s
+            when_ready.extend(prepared)
+
+    with toy_machine() as machine:
+        request = Request(ProblemSpec("toy"), tmp_path, search=Search(budget=4))
+        outcome = run_session(Job(request, "run", is_ahead=True), listen)
+    assert len(when_ready) <= 7 and all(config(row) in when_ready for row in outcome.rows[:3])
+    assert sum(outcome.provenance["seconds"].values()) == pytest.approx(machine.clock.time_s - 10, abs=0.05)
 
 
 def test_each_flaw_fails_one_configuration_with_its_reason(swept):

@@ -1,15 +1,17 @@
 """Tuning a batch of apps, in turn or on several GPUs at once. One app's failure does not stop the others."""
 
 import shlex
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from tunedinia_power.apps.registry import load_app
 from tunedinia_power.cli.options import unrecorded_among_all
-from tunedinia_power.engine.app_run import tune_app
+from tunedinia_power.engine.app_run import AppsInTurn, tune_app
 from tunedinia_power.engine.events import Event, Journaling
 from tunedinia_power.engine.neighbours import has_met, winner_of
 from tunedinia_power.engine.parallel.assignments import Assignment, VisibleGpu, share_out
@@ -173,15 +175,21 @@ def _how_to_export(journal: Path) -> str:
 def _tune_in_turn(requests: Sequence[Request[ProblemSpec]], mode: Mode, batch: _Batch) -> None:
     if not mode.replayed:
         find_device(requests[0].device)
+        # This process has nothing else to do while a worker measures.
+        threading.Thread(target=import_module, args=("tunedinia_power.report.page",), daemon=True).start()
     batch.open()
-    for request in requests:
-        first, *further = _each_size(request)
-        if further:
-            _tune_sizes([first, *further], batch)
-            continue
-        name = request.workload.app
-        with batch.attempt(name):
-            batch.finish(name, _tune_one(first, name, batch, replayed=mode.replayed))
+    sizes = list(map(_each_size, requests))
+    with closing(AppsInTurn([first for first, *further in sizes if not further])) as in_turn:
+        tune = partial(tune_app, replayed=True) if mode.replayed else in_turn.tune
+        for first, *further in sizes:
+            if further:
+                _tune_sizes([first, *further], batch)
+                continue
+            name = first.workload.app
+            with batch.attempt(name):
+                with RunDisplay(name, first.goal.objective, replayed=mode.replayed) as display:
+                    outcome = tune(first, partial(batch.hear, name, display))
+                batch.finish(name, outcome)
 
 
 def _each_size(request: Request[ProblemSpec]) -> list[Request[ProblemSpec]]:
@@ -189,9 +197,9 @@ def _each_size(request: Request[ProblemSpec]) -> list[Request[ProblemSpec]]:
     return [replace(request, workload=problem) for problem in problems]
 
 
-def _tune_one(request: Request[ProblemSpec], label: str, batch: _Batch, *, replayed: bool = False) -> Outcome:
-    with RunDisplay(label, request.goal.objective, replayed=replayed) as display:
-        return tune_app(request, partial(batch.hear, label, display), replayed=replayed)
+def _tune_one(request: Request[ProblemSpec], label: str, batch: _Batch) -> Outcome:
+    with RunDisplay(label, request.goal.objective, replayed=False) as display:
+        return tune_app(request, partial(batch.hear, label, display), replayed=False)
 
 
 def _tune_sizes(requests: Sequence[Request[ProblemSpec]], batch: _Batch) -> None:

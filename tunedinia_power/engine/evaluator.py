@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from tunedinia_power.engine.costs import Costs
 from tunedinia_power.engine.events import Listener, Measured, Trying
 from tunedinia_power.engine.paired import Rounds
 from tunedinia_power.errors import CompileError, CudaError, DeviceFaultError, RunError, UndecidedError, WrongAnswerError
@@ -30,9 +31,16 @@ class Evaluator:
     """Measures for the search and for confirmation, and serves as the search's scout."""
 
     def __init__(
-        self, workload: Workload, meter: Meter, history: History, baseline: Config, objective: str, listen: Listener
+        self,
+        workload: Workload,
+        meter: Meter,
+        history: History,
+        baseline: Config,
+        objective: str,
+        listen: Listener,
+        costs: Costs,
     ) -> None:
-        self._workload, self._meter = workload, meter
+        self._workload, self._meter, self._costs = workload, meter, costs
         self._objective, self.is_slow = objective, workload.compiles_slowly
         self._compile_s = 0.0
         self._history, self._baseline, self._listen = history, baseline, listen
@@ -45,7 +53,8 @@ class Evaluator:
 
     def features(self, config: Config) -> Mapping[str, float] | None:
         try:
-            return self._workload.features(config)
+            with self._costs.of("compile"):
+                return self._workload.features(config)
         except CompileError as error:
             self._listen(Measured(self._history.add_failure(config, str(error))))
             return None
@@ -119,7 +128,7 @@ class Evaluator:
     def _trying(self, config: Config) -> Iterator[None]:
         """While the supervisor knows whom to blame. A failure becomes the configuration's row."""
         began_s = time.perf_counter()
-        with suppress(CompileError):
+        with suppress(CompileError), self._costs.of("compile"):
             self._workload.features(config)  # A slow compile is no hang.
         self._compile_s = time.perf_counter() - began_s
         self._listen(Trying(self.config_of(config), self._patience_s()))
@@ -135,10 +144,12 @@ class Evaluator:
     def _screened(self, config: Config, limit_s: float | None = None) -> Row:
         compiled = {f"kernel_{name}": figure for name, figure in self._workload.features(config).items()}
         compiled_s = time.perf_counter()
-        work = self._workload.verified(config)
+        with self._costs.of("verify"):
+            work = self._workload.verified(config)
         verified_s = time.perf_counter()
-        own = self._workload.columns(config)
-        reading = self._read(config, work, limit_s=limit_s)
+        with self._costs.of("screen"):
+            own = self._workload.columns(config)
+            reading = self._read(config, work, limit_s=limit_s)
         # Kernel Tuner's readers expect these of every row.
         usual = {
             "time": reading["steady_time"],

@@ -9,6 +9,11 @@ from tunedinia_power.rows import Config, Row
 
 
 @dataclass(frozen=True, slots=True)
+class Ready:
+    """A worker that was started ahead has done what needs no device, and waits for its turn."""
+
+
+@dataclass(frozen=True, slots=True)
 class Journaling:
     path: Path
 
@@ -48,5 +53,5 @@ class Note:
     text: str
 
 
-Event: TypeAlias = Journaling | Searching | Trying | Measured | Confirming | Explaining | Note
+Event: TypeAlias = Ready | Journaling | Searching | Trying | Measured | Confirming | Explaining | Note
 Listener: TypeAlias = Callable[[Event], None]

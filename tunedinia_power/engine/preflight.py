@@ -1,7 +1,9 @@
 """Refusing a problem that is too big before it is generated or read, and before a worker is started."""
 
 import logging
+from collections.abc import Sequence
 
+from tunedinia_power.apps.memory import require_host_memory
 from tunedinia_power.apps.reading import guess_extent
 from tunedinia_power.apps.registry import load_app
 from tunedinia_power.gpu.device import find_device
@@ -23,3 +25,9 @@ def check_memory(spec: ProblemSpec, device: int | None) -> None:
             spec.load(app)
         finally:
             logging.disable(logging.NOTSET)
+
+
+def check_host_holds_all(specs: Sequence[ProblemSpec]) -> None:
+    apps = [load_app(spec.app) for spec in specs]
+    footprints = [app.footprint(spec.inputs, spec.settings(app)) for app, spec in zip(apps, specs, strict=True)]
+    require_host_memory(sum(each.host_bytes for each in footprints), " with ".join(each.what for each in footprints))

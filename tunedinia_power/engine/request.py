@@ -72,3 +72,5 @@ class Job:
     run_id: str
     casualties: tuple[tuple[Mapping[str, Any], str], ...] = ()
     """The configurations that brought earlier workers down, each with the reason."""
+    is_ahead: bool = False
+    """The worker starts while the run before it still has the device."""

@@ -11,15 +11,24 @@ from typing import Any
 from tunedinia_power.bridge.live_search import Screener, search_live
 from tunedinia_power.config_space import ConfigSpace
 from tunedinia_power.engine import confirm, sampling
+from tunedinia_power.engine.costs import Costs
 from tunedinia_power.engine.dropping import DroppingScreener, can_drop
 from tunedinia_power.engine.evaluator import Evaluator
-from tunedinia_power.engine.events import Confirming, Journaling, Listener, Measured, Note, Searching
+from tunedinia_power.engine.events import Confirming, Journaling, Listener, Measured, Note, Ready, Searching
 from tunedinia_power.engine.explain import explain
 from tunedinia_power.engine.gpu_lock import exclusive_use
+from tunedinia_power.engine.head_start import get_ready
 from tunedinia_power.engine.neighbours import CONFIRMATION_SHARE, beats_the_winner, load_neighbours, measure_guests
 from tunedinia_power.engine.request import LEARNED, Job, Search
 from tunedinia_power.engine.run_key import device_name_of, journal_key, stated_conditions
-from tunedinia_power.engine.strategy import check_search, is_learned, make_strategy, predictions, stage_budget
+from tunedinia_power.engine.strategy import (
+    check_search,
+    is_learned,
+    make_strategy,
+    predictions,
+    shipped_priors,
+    stage_budget,
+)
 from tunedinia_power.errors import InputError, TunediniaError
 from tunedinia_power.gpu.clocks import check_settings
 from tunedinia_power.gpu.roofline import nominal_roofline
@@ -28,7 +37,7 @@ from tunedinia_power.results.boards import BOARD_KEY, board_hash
 from tunedinia_power.results.explanation import EXPLANATION_KEY
 from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.history import JOURNAL_FOLDER, History
-from tunedinia_power.results.outcome import DROPPED_ROWS_KEY, GLOSSARY_KEY, Outcome, StageRows, staged_size
+from tunedinia_power.results.outcome import DROPPED_ROWS_KEY, GLOSSARY_KEY, SECONDS_KEY, Outcome, StageRows, staged_size
 from tunedinia_power.results.pooling import pool
 from tunedinia_power.results.ranking import FASTEST, best_row, identity, ranked
 from tunedinia_power.results.savings import SAVINGS_KEY, Saving
@@ -50,12 +59,17 @@ _MOST_FAILED_BASELINES = 24
 def run_session(job: Job, listen: Listener) -> Outcome:
     request = job.request
     check_search(request.search)
+    costs = Costs()
     workload = request.workload.build(request.device)
     # Nothing is closed after an error: after a fault the device refuses even to free things.
     with ExitStack() as on_error:
         on_error.callback(workload.abandon)
         if workload.device:
             check_settings(workload.device, request.hardware_axes)
+        if job.is_ahead:
+            get_ready(workload, request)
+            listen(Ready())
+            costs = Costs()
         with exclusive_use(workload.device, lambda text: listen(Note(text))):
             needs_power = request.goal.objective in _NEED_POWER
             meter = Meter.for_device(
@@ -63,7 +77,7 @@ def run_session(job: Job, listen: Listener) -> Outcome:
             )
             meter.idle_processes = request.idle_processes
             workload.start()
-            outcome = _Session(job, workload, meter, listen).run()
+            outcome = _Session(job, workload, meter, listen, costs).run()
             meter.close()
             workload.close()
         on_error.pop_all()
@@ -71,9 +85,9 @@ def run_session(job: Job, listen: Listener) -> Outcome:
 
 
 class _Session:
-    def __init__(self, job: Job, workload: Workload, meter: Meter, listen: Listener) -> None:
+    def __init__(self, job: Job, workload: Workload, meter: Meter, listen: Listener, costs: Costs) -> None:
         self._request = request = job.request
-        self._workload, self._listen = workload, listen
+        self._workload, self._listen, self._costs = workload, listen, costs
         self._described = described = workload.description
         axes = request.hardware_axes
         self._tune_params = {**described.tune_params, **{name: sorted(set(axis)) for name, axis in axes.items()}}
@@ -98,7 +112,9 @@ class _Session:
                 listen(Note(message))
         records = [record for record in journal.records() if not request.fresh or record["run"] == job.run_id]
         self._history = History(records, list(self._tune_params), job.run_id, journal.append)
-        self._evaluator = Evaluator(workload, meter, self._history, self._baseline, request.goal.objective, listen)
+        self._evaluator = Evaluator(
+            workload, meter, self._history, self._baseline, request.goal.objective, listen, costs
+        )
         self._about: dict[str, Any] = {
             "name": described.name,
             "source": described.source,
@@ -131,6 +147,7 @@ class _Session:
 
     def run(self) -> Outcome:
         self._choose_baseline()
+        self._costs.turn_to("search")
         if self._request.winner:
             return self._explain_only(self._request.winner)
         known = [self._baseline, *self._screened_guests()]
@@ -161,12 +178,14 @@ class _Session:
         }
         tried |= {self._key(config): self._history.known_row(config) for config in known}
         reused = sum(not self._history.is_from_this_run(row) for row in tried.values())
+        self._costs.turn_to("confirm")
         confirmed_rows, found = self._confirm(list(tried.values()))
+        self._costs.turn_to("compare")
         confirmed = {self._key(row): row for row in confirmed_rows}
         if self._request.explain:
             found |= self._explain(best_row(confirmed_rows or tried.values(), self._request.goal))
         found |= self._for_other_sizes(confirmed_rows or list(tried.values()))
-        found |= self._workload.findings()
+        found |= {**self._workload.findings(), SECONDS_KEY: self._costs.seconds()}
         if dropped := [row for row in self._losers if self._key(row) not in tried]:
             found[DROPPED_ROWS_KEY] = [{name: row[name] for name in (*self._tune_params, "time")} for row in dropped]
         self._history.finish(confirmed_rows, found)
@@ -247,8 +266,7 @@ class _Session:
             tried = (row for row in earlier if self._key(row) != self._key(anchor))
             spent = sum(map(self._history.is_from_this_run, tried))
             budget = max(0, budget - spent)
-        shipped = self._described.priors.get(stage)
-        priors = [shipped] if shipped and search.shipped_prior else []
+        priors = shipped_priors(search, self._described, stage)
         priors += self._neighbours.priors if budget != 0 else []
         self._strategies.append(make_strategy(search, self._request.goal, more_priors=priors, scout=self._evaluator))
         if not self._drops_losers():

@@ -9,6 +9,7 @@ from tunedinia_power.engine.request import LEARNED, Search
 from tunedinia_power.errors import InputError
 from tunedinia_power.predict.scout import Scout
 from tunedinia_power.results.goal import Goal
+from tunedinia_power.workloads.protocol import Description
 
 if TYPE_CHECKING:
     from tunedinia_power.predict.search import LearnedSearch
@@ -43,6 +44,11 @@ def make_strategy(
         return search.strategy
     priors = [*search.priors, *more_priors]
     return LearnedSearch(search.seed, prior=priors, max_slowdown=goal.max_slowdown, top=goal.top, scout=scout)
+
+
+def shipped_priors(search: Search, described: Description, stage: str) -> list[Path]:
+    shipped = described.priors.get(stage)
+    return [shipped] if shipped and search.shipped_prior else []
 
 
 def stage_budget(budget: int | None, stage_index: int, stage_count: int) -> int | None:

@@ -4,14 +4,14 @@ import ctypes
 import secrets
 import threading
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 
 from tunedinia_power.bridge.startup import import_without_torch
 from tunedinia_power.engine.events import Listener, Note
 from tunedinia_power.engine.request import Job, Request
-from tunedinia_power.engine.worker import Lost, Returned, run_in_worker
+from tunedinia_power.engine.worker import Lost, Returned, started_worker
 from tunedinia_power.errors import TunediniaError
 from tunedinia_power.results.outcome import Outcome
 from tunedinia_power.workloads.protocol import WorkloadSpec
@@ -39,21 +39,46 @@ def supervise(
     stop: threading.Event | None = None,
 ) -> Outcome:
     """Ctrl-C reaches only the main thread. In any other, setting `stop` has the same effect."""
-    job = Job(request, secrets.token_hex(8))
-    while True:
-        with closing(run_in_worker(partial(work, job), stop=stop)) as messages:
-            for message in messages:
-                if isinstance(message, Returned):
-                    outcome: Outcome = message.value
-                    return outcome
-                if isinstance(message, Lost):
-                    job = _after_loss(job, message, listen)
-                else:
-                    listen(message)
+    with closing(Supervisor(request, work, stop)) as supervisor:
+        return supervisor.finish(listen)
+
+
+class Supervisor:
+    """Starts a worker at once. One that is `ahead` takes the device only when `finish` is called."""
+
+    def __init__(
+        self,
+        request: Request[WorkloadSpec],
+        work: Callable[[Job, Listener], Outcome],
+        stop: threading.Event | None = None,
+        *,
+        ahead: bool = False,
+    ) -> None:
+        self._work, self._stop, self._worker = work, stop, ExitStack()
+        self._start(Job(request, secrets.token_hex(8), is_ahead=ahead))
+
+    def finish(self, listen: Listener) -> Outcome:
+        while True:
+            message = next(self._messages)
+            if isinstance(message, Returned):
+                outcome: Outcome = message.value
+                return outcome
+            if isinstance(message, Lost):
+                self.close()
+                self._start(_after_loss(self._job, message, listen))
+            else:
+                listen(message)
+
+    def close(self) -> None:
+        self._worker.close()
+
+    def _start(self, job: Job) -> None:
+        self._job = job
+        self._messages = self._worker.enter_context(started_worker(partial(self._work, job), stop=self._stop))
 
 
 def _after_loss(job: Job, lost: Lost, listen: Listener) -> Job:
     if lost.suspect is None or any(lost.suspect == config for config, _ in job.casualties):
         raise TunediniaError(f"the worker process ended: {lost.reason}")
     listen(Note(f"{lost.reason}; going on with a new worker. The configuration was {dict(lost.suspect)}"))
-    return replace(job, casualties=(*job.casualties, (lost.suspect, lost.reason)))
+    return replace(job, casualties=(*job.casualties, (lost.suspect, lost.reason)), is_ahead=False)

@@ -14,15 +14,15 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import IO, Any
 
 import cloudpickle
 
-from tunedinia_power.engine.events import Note, Trying
+from tunedinia_power.engine.events import Note, Ready, Trying
 from tunedinia_power.errors import DeviceFaultError, TunediniaError
 from tunedinia_power.files.system import require_linux
 from tunedinia_power.rows import Config
@@ -32,6 +32,7 @@ Send = Callable[[Any], None]
 _GRACE_S = 5.0
 _PROFILER_GRACE_S = 60.0
 _POLL_S = 0.1
+_GO_ON = b"."
 # A scheduler, the user or the out-of-memory killer: no configuration is to blame.
 _ENDED_FROM_OUTSIDE = [-each for each in signal.Signals if each.name in ("SIGTERM", "SIGKILL", "SIGINT", "SIGHUP")]
 # The worker must find the same modules as its supervisor, and none in the working directory before them.
@@ -65,7 +66,8 @@ class _WorkerError(Exception):
     """Carries the worker's traceback, for --debug."""
 
 
-def run_in_worker(
+@contextmanager
+def started_worker(
     work: Callable[[Send], object],
     *,
     stop: threading.Event | None = None,
@@ -73,8 +75,10 @@ def run_in_worker(
     prefix: Sequence[str] = (),
     environment: Mapping[str, str] | None = None,
     output: IO[bytes] | None = None,
-) -> Generator[Any, None, None]:
-    """What `work` sends, as it comes, and last a Returned or a Lost. An error that it raises is raised here.
+) -> Iterator[Iterator[Any]]:
+    """Gives what `work` sends, as it comes, and last a Returned or a Lost. An error that it raises is raised there.
+
+    The worker starts at once. If it sends `Ready`, it waits until its messages have been read as far as that.
 
     Args:
         stop: Setting it acts as Ctrl-C, which reaches only the main thread.
@@ -86,7 +90,37 @@ def run_in_worker(
     require_linux()
     (task_in, task_out), (news_in, news_out) = os.pipe(), os.pipe()
     _widen(task_out)
-    trying, leaving = Trying(None, patience_s), False
+    leaving = False
+
+    def messages() -> Iterator[Any]:
+        nonlocal leaving
+        trying = Trying(None, patience_s)
+        while _wait(receiver, trying.patience_s, stop):
+            try:
+                message = receiver.recv()
+            except (EOFError, OSError):
+                with suppress(subprocess.TimeoutExpired):
+                    worker.wait(_GRACE_S)
+                yield Lost(
+                    _death(worker.returncode), None if worker.returncode in _ENDED_FROM_OUTSIDE else trying.config
+                )
+                return
+            leaving = isinstance(message, Returned | _Raised)
+            if isinstance(message, Ready):
+                with suppress(BrokenPipeError):
+                    os.write(task_out, _GO_ON)
+                continue
+            if isinstance(message, _Raised):
+                if not isinstance(message.error, DeviceFaultError):
+                    raise message.error from _WorkerError(message.trace)
+                message = Lost(str(message.error), trying.config)
+            elif isinstance(message, Trying):
+                trying = message
+            yield message
+            if leaving:
+                return
+        yield Lost(f"timed out after {trying.patience_s:.0f} s", trying.config)
+
     with ExitStack() as stack:
         orders = stack.enter_context(os.fdopen(task_out, "wb"))
         receiver = stack.enter_context(Connection(news_in, writable=False))
@@ -100,27 +134,13 @@ def run_in_worker(
         except BrokenPipeError:
             with suppress(BrokenPipeError):
                 orders.close()
-        while _wait(receiver, trying.patience_s, stop):
-            try:
-                message = receiver.recv()
-            except (EOFError, OSError):
-                with suppress(subprocess.TimeoutExpired):
-                    worker.wait(_GRACE_S)
-                yield Lost(
-                    _death(worker.returncode), None if worker.returncode in _ENDED_FROM_OUTSIDE else trying.config
-                )
-                return
-            leaving = isinstance(message, Returned | _Raised)
-            if isinstance(message, _Raised):
-                if not isinstance(message.error, DeviceFaultError):
-                    raise message.error from _WorkerError(message.trace)
-                message = Lost(str(message.error), trying.config)
-            elif isinstance(message, Trying):
-                trying = message
-            yield message
-            if leaving:
-                return
-        yield Lost(f"timed out after {trying.patience_s:.0f} s", trying.config)
+        yield messages()
+
+
+def run_in_worker(work: Callable[[Send], object], **options: Any) -> Generator[Any, None, None]:
+    """The messages of a `started_worker`, which ends when this is closed."""
+    with started_worker(work, **options) as messages:
+        yield from messages
 
 
 def _widen(pipe: int) -> None:
@@ -184,9 +204,10 @@ def _stop(worker: "subprocess.Popen[bytes]", *, leaving: bool, whole_group: bool
                 worker.wait(_GRACE_S)
 
 
-def _follow_supervisor(task_descriptor: int) -> None:
+def _follow_supervisor(task_descriptor: int, may_go_on: threading.Event) -> None:
     """A worker that outlived its supervisor would keep the GPU, for ever if its kernel hangs."""
-    os.read(task_descriptor, 1)  # Nothing follows the task, so this returns when the supervisor is gone.
+    while os.read(task_descriptor, len(_GO_ON)):
+        may_go_on.set()
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(_GRACE_S)
     os.kill(os.getpid(), signal.SIGKILL)
@@ -206,11 +227,14 @@ def serve(task_descriptor: int, news_descriptor: int) -> None:
     for descriptor in (task_descriptor, news_descriptor):
         os.set_inheritable(descriptor, False)
     sender, turn = Connection(news_descriptor, readable=False), threading.Lock()
+    may_go_on = threading.Event()
 
     def send(message: object) -> None:
         packed = cloudpickle.dumps(message)
         with turn:
             sender.send_bytes(packed)
+        if isinstance(message, Ready):
+            may_go_on.wait()
 
     warnings.showwarning = lambda message, *_, **__: send(Note(str(message)))
     logging.getLogger().addHandler(_Forward(send))
@@ -218,7 +242,7 @@ def serve(task_descriptor: int, news_descriptor: int) -> None:
         try:
             with open(task_descriptor, "rb", closefd=False) as orders:
                 work = pickle.load(orders)
-            threading.Thread(target=_follow_supervisor, args=(task_descriptor,), daemon=True).start()
+            threading.Thread(target=_follow_supervisor, args=(task_descriptor, may_go_on), daemon=True).start()
             send(Returned(work(send)))
         except TunediniaError as error:
             send(_Raised(error, traceback.format_exc()))

@@ -30,6 +30,8 @@ RECORDED_PART_KEY = "recorded_part"
 """In the provenance of what comes from a recording that lacks some of the space: sentences that say so."""
 DROPPED_ROWS_KEY = "dropped"
 """In a run's provenance: the configurations that were dropped early, each with its `time`."""
+SECONDS_KEY = "seconds"
+"""In a live run's provenance: how long its last worker spent on each activity."""
 _SUMMARY_KEYS = (
     "time",
     "steady_time",

@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
-from tunedinia_power.apps.contract import App
+from tunedinia_power.apps.contract import App, Arrays
 from tunedinia_power.apps.verify import check_outputs
 from tunedinia_power.errors import CompileError, CudaError, InputError, TunediniaError, WrongAnswerError
 from tunedinia_power.gpu.compare import KnownOutputs
@@ -21,6 +22,8 @@ from tunedinia_power.results.recordings import recording_path, shipped_folder
 from tunedinia_power.rows import Config, Row
 from tunedinia_power.workloads.protocol import Description, Workload
 
+_PLANS_KEPT = 64
+
 
 class AppWorkload(Workload):
     device: Device
@@ -30,6 +33,10 @@ class AppWorkload(Workload):
     ) -> None:
         self._app, self._problem, self.device, self._limits = app, problem, device, device.limits
         self._compiler = Compiler(SourceText.of_file(app.kernels), device.limits.compute_capability)
+        self._inputs: Arrays | None = None
+        self._spaces: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+        # A configuration is asked for several times, and a plan of many launches takes as long as a short timing.
+        self._built = lru_cache(_PLANS_KEPT)(self._build_anew)
         # The launch plan is as much a part of what was measured as the kernels are.
         host_code = b"".join(path.read_bytes() for path in sorted(app.kernels.parent.glob("*.py")))
         recordings = {stage: recording_path(shipped_folder(app), app, stage) for stage in app.stages}
@@ -50,21 +57,31 @@ class AppWorkload(Workload):
         )
 
     def configurations(self, stage: str, anchor: Config) -> list[dict[str, Any]]:
-        return self._app.configurations(self._problem, self._limits, stage, anchor)
+        key = stage, *(anchor[each.name] for each in self._app.parameters if each.stage != stage)
+        if key not in self._spaces:
+            self._spaces[key] = self._app.configurations(self._problem, self._limits, stage, anchor)
+        return self._spaces[key]
 
     def admits(self, config: Config) -> bool:
         return self._app.fits(config, self._problem, self._limits)
 
-    def start(self) -> None:
-        app, problem, device = self._app, self._problem, self.device
+    def get_ready(self) -> None:
+        app, problem = self._app, self._problem
         self.prepare([app.baseline])
         self._small_problem = app.small_problem(problem)
         self._small_answer = app.expected(self._small_problem)
+        self._inputs = app.inputs(problem)
+
+    def start(self) -> None:
+        app, device = self._app, self.device
+        if self._inputs is None:
+            self.get_ready()
         self._small, self._full = GpuExecutor(device), GpuExecutor(device)
         self._known: KnownOutputs | None = None
         try:
             self._small.upload(app.inputs(self._small_problem))
-            self._full.upload(app.inputs(problem))
+            self._full.upload(self._inputs or {})
+            self._inputs = None
             self.verified(app.baseline)
         except WrongAnswerError as error:
             raise TunediniaError(f"the baseline fails verification, so nothing can be tuned: {error}") from error
@@ -114,6 +131,10 @@ class AppWorkload(Workload):
         self._full.close()
 
     def _build(self, config: Config) -> tuple[Cubin, Plan]:
+        return self._built(tuple(config[name] for name in self._app.baseline))
+
+    def _build_anew(self, settings: tuple[int, ...]) -> tuple[Cubin, Plan]:
+        config = dict(zip(self._app.baseline, settings, strict=True))
         cubin = self._compiler.get(self._app.defines(config, self._problem))
         plan = self._app.plan(config, self._problem, self._limits)
         if reason := refusal(plan, cubin, self._limits):

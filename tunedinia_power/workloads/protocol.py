@@ -85,6 +85,9 @@ class Workload(ABC):
     def close(self) -> None:
         """Release the device. It is not called after a fault, when the device refuses even that."""
 
+    def get_ready(self) -> None:  # noqa: B027 - Most have nothing to make.
+        """Do the part of `start` that needs no device. It may be called before that, and so may `prepare` then."""
+
     def prepare(self, configs: Sequence[Config]) -> None:  # noqa: B027 - Not every workload compiles.
         """Start compiling these in the background, and return at once."""
 
