@@ -1,9 +1,11 @@
 """examples/by_size from end to end on a GPU: tune, build against the installed wheel, check and measure.
 
-    python benchmarks/by_size.py --out DIR [--wheel FILE] [--budget N] [--brief]
+    python benchmarks/by_size.py --out DIR [--wheel FILE] [--budget N]
 
-It prints what each size cost to tune beside the first, and what choosing by size saves. It needs cmake and nvcc, and
-no network. Without --wheel it builds one, which takes setuptools 77 or later.
+It tunes in this process, and prints what each size cost beside the first, and what choosing by size saves. It needs
+cmake and nvcc, and no network.
+
+Without --wheel it builds one, which takes setuptools 77 or later.
 """
 
 import argparse
@@ -20,7 +22,6 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from tunedinia_power.api import run  # noqa: E402
-from tunedinia_power.engine import confirm  # noqa: E402
 from tunedinia_power.terminal.coverage import print_coverage  # noqa: E402
 
 KERNELS = ("row_sums", "divide_rows")
@@ -60,16 +61,26 @@ def prepare(wheel, scratch, architecture):
 
 def tune_all(example, budget):
     script = runpy.run_path(str(example / "tune.py"))
+    tune_one_size, tuned_at_s = run.run_and_publish, []
+
+    def timed(*arguments, **options):
+        outcome = tune_one_size(*arguments, **options)
+        tuned_at_s.append(time.monotonic())
+        return outcome
+
+    run.run_and_publish = timed
     for kernel in KERNELS:
         costs = []
         for size in script["SIZES"]:
             began_s = time.monotonic()
             rows, env = script["tune"](kernel, *size, budget=budget, isolate=False, quiet=True)
-            costs.append((len(rows), time.monotonic() - began_s))
+            costs.append((len(rows), tuned_at_s[-1] - began_s))
             (tried, seconds), (first_tried, first_s) = costs[-1], costs[0]
+            confirmation_s = env["provenance"]["confirmation"]["seconds"]
             print(
                 f"{kernel} at {size}: {tried} configurations ({tried / first_tried:.0%} of the first size's) in "
-                f"{seconds:.1f} s ({seconds / first_s:.0%}), with the measurements at neighbouring sizes",
+                f"{seconds:.1f} s ({seconds / first_s:.0%}), of which {confirmation_s:.1f} s to confirm; "
+                f"then {time.monotonic() - tuned_at_s[-1]:.1f} s to measure its winner at earlier sizes",
                 flush=True,
             )
         print_coverage(Path(env["results_file"]), env["device_name"])
@@ -80,14 +91,9 @@ def main():
     parser.add_argument("--out", type=Path, required=True, help="gets the results files")
     parser.add_argument("--wheel", type=lambda text: Path(text).resolve())
     parser.add_argument("--budget", type=int, help="for the first size; by default the search decides")
-    parser.add_argument("--brief", action="store_true", help="confirm for 3 s at most, and draw no report")
     parser.add_argument("--architecture", default="90-real", help="for CMAKE_CUDA_ARCHITECTURES")
     options = parser.parse_args()
     began_s = time.monotonic()
-    if options.brief:
-        print("Confirmation is cut short, which makes the first size cheaper than it usually is.")
-        confirm._WITH_POWER = confirm._Patience(race_s=2.5, verdict_s=3.0)
-        run.report_on_folder = lambda *_, **__: None
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as background:
         scratch = Path(folder)
         example = shutil.copytree(
@@ -95,8 +101,9 @@ def main():
         )
         prepared = background.submit(prepare, options.wheel, scratch, options.architecture)
         # Imports that only the first size would pay for would flatter the others.
-        for module in ("tunedinia_power.engine.session", "tunedinia_power.workloads.kernel_tuner", "sklearn.ensemble"):
-            __import__(module)
+        for module in ("engine.session", "workloads.kernel_tuner", "predict.search", "report.page"):
+            __import__(f"tunedinia_power.{module}")
+        __import__("sklearn.ensemble")
         try:
             tune_all(example, options.budget)
         finally:

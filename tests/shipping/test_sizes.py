@@ -137,3 +137,13 @@ def test_a_later_winner_that_is_better_at_an_earlier_size_takes_its_place(sized_
     assert tune_kernel_at(4096, strategy="brute_force", budget=1) < 128
     assert tune_kernel_at(2048, strategy="brute_force") == 128
     assert best_config("results/k.json", problem_size=4096)["block_size_x"] == 128
+
+
+@pytest.mark.parametrize(("count", "true_loss", "is_paired"), [(1024, 0.1, True), (16384, 0.5, False)])
+def test_only_a_plain_loser_is_spared_the_paired_rounds(sized_kernel, count, true_loss, is_paired):
+    tune_kernel_at(512)
+    tune_kernel_at(count)
+    for tuning in read_results("results/k.json").tunings:
+        (guest,) = tuning.provenance["other_winners"]
+        assert guest["low"] < true_loss < guest["high"]
+        assert (guest["high"] - guest["low"] < 0.04) == is_paired

@@ -13,8 +13,8 @@ from tunedinia_power.engine.request import LEARNED, Search
 from tunedinia_power.errors import TunediniaError
 from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.outcome import Outcome
-from tunedinia_power.results.ranking import FASTEST, best_row, having, identity, value
-from tunedinia_power.results.ratios import FIXED_RISK, LEAST_ROUNDS, gap, pairs_of
+from tunedinia_power.results.ranking import FASTEST, best_row, having, identity, relative_error, value
+from tunedinia_power.results.ratios import FIXED_RISK, LEAST_ROUNDS, Gap, gap, pairs_of
 from tunedinia_power.results.stored import load_cache
 from tunedinia_power.rows import Config, Row
 from tunedinia_power.store.coverage import SIZES_KEY, guests_of
@@ -31,6 +31,8 @@ _MOST_GUESTS = 6
 _SMALL_SPACE = 8
 """Up to this many configurations, trying them costs less than confirming the winner does."""
 _ENOUGH_TO_LEARN = 14
+_PLAIN_LOSS = 0.15
+"""Beyond the band, and beyond the errors of two separate readings. Such a loss needs no paired rounds."""
 
 
 def winner_of(outcome: Outcome) -> dict[str, Any]:
@@ -103,18 +105,22 @@ def measure_guests(
     goal: Goal,
     rounds: Rounds[tuple[Any, ...]],
     why_unfit: Callable[[Config], str | None],
+    screened: Callable[[Config], Row],
 ) -> list[dict[str, Any]]:
     """Each against the best of `rows`, as `GUESTS_KEY` has them. The number of rounds is fixed, so none is lucky."""
     names, winner = list(guests[0]), best_row(rows, goal)
     own = identity(winner, names)
     guests = [guest for guest in guests if identity(guest, names) != own]
-    arms = [identity(guest, names) for guest in guests if not why_unfit(guest)]
+    fit = {identity(guest, names): screened(guest) for guest in guests if not why_unfit(guest)}
+    plain_gaps = {arm: gaps for arm, row in fit.items() if (gaps := _gaps_of_a_plain_loser(row, winner, goal))}
+    arms = [arm for arm in fit if arm not in plain_gaps]
     for _ in range(LEAST_ROUNDS if arms else 0):
         rounds.measure([own, *arms])
 
     def standing(guest: Config) -> dict[str, Any]:
-        pairs = pairs_of(rounds.done, identity(guest, names), own)
-        apart, slower = (gap(pairs, quantity, FIXED_RISK) for quantity in (goal.objective, "time"))
+        arm = identity(guest, names)
+        pairs = pairs_of(rounds.done, arm, own)
+        apart, slower = plain_gaps.get(arm) or (gap(pairs, each, FIXED_RISK) for each in (goal.objective, "time"))
         if apart is None or slower is None:
             return {"unfit": why_unfit(guest) or "too few of its rounds were undisturbed"}
         if goal.max_slowdown is not None:
@@ -129,6 +135,22 @@ def measure_guests(
     return [
         {"config": dict(each), "against": against, "objective": goal.objective, **standing(each)} for each in guests
     ]
+
+
+def _gaps_of_a_plain_loser(row: Row, winner: Row, goal: Goal) -> tuple[Gap, Gap] | None:
+    """In the objective and in time, from their own readings. Rounds that read only time are cheap, and always held."""
+    if goal.objective not in ("energy", "edp") or goal.higher_is_better:
+        return None
+
+    def between(quantity: str) -> Gap:
+        errors = (relative_error(each, quantity) for each in (row, winner))
+        return Gap(math.log(value(row, quantity) / value(winner, quantity)), 0.0, math.hypot(*errors))
+
+    if not all(0 < value(each, goal.objective) < math.inf for each in (row, winner)):
+        return None
+    apart = between(goal.objective)
+    is_plain = math.expm1(apart.mean - apart.half_width) > goal.top / 100 + _PLAIN_LOSS
+    return (apart, between("time")) if is_plain else None
 
 
 def beats_the_winner(guest: dict[str, Any]) -> bool:

@@ -385,7 +385,9 @@ class _Session:
         found: dict[str, Any] = {}
         if guests := self._neighbours.winners:
             rounds = self._evaluator.rounds(series, self._request.search.seed)
-            found[GUESTS_KEY] = measure_guests(guests, rows, self._request.goal, rounds, self._why_unfit)
+            found[GUESTS_KEY] = measure_guests(
+                guests, rows, self._request.goal, rounds, self._why_unfit, self._history.known_row
+            )
         working = [row for row in self._history.all_rows() if not failed(row) and self._workload.admits(row)]
         if launches := self._workload.launches(working):
             found[LAUNCH_KEY] = launches
