@@ -66,10 +66,12 @@ def _candidates(
 
     if results.is_file():
         stored = read_results(results)
-        config = choose(stored, device.limits.name, app.size(problem), fingerprint).config
+        # A parameter that is newer than the file starts from its baseline, which is what the kernels did without it.
+        config = {**app.baseline, **choose(stored, device.limits.name, app.size(problem), fingerprint).config}
         if stored.source_sha256 != app.source_sha256:
-            note(f"{results} was tuned for other kernels; run `tunedinia-power tune {app.name}` again")
-        elif fits(config):
+            remedy = f"`tunedinia-power tune {app.name}` may find a better configuration"
+            note(f"{results} was tuned for other kernels; {remedy}")
+        if config.keys() == app.baseline.keys() and fits(config):
             yield {name: config[name] for name in app.baseline}, str(results)
         else:
             note(f"the configuration in {results} does not fit this problem or GPU")
