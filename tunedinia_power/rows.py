@@ -69,12 +69,12 @@ def failed(row: Row) -> bool:
 
 
 def is_dropped(row: Row) -> bool:
-    return DROPPED_KEY in row
+    return DROPPED_KEY in row and objective_value(row, "time") is not None
 
 
 def with_assumed_energy(dropped: Row, readings: Iterable[tuple[float, float]]) -> Row:
     """For a search to learn from, and never stored. `readings` are others' times, each with its power in watts."""
-    time_s = dropped["time"] / 1000
+    time_s = (objective_value(dropped, "time") or math.nan) / 1000
     # Slow configurations mostly draw less than the rest.
     energy_j = median(power_w for _, power_w in sorted(readings)[-_SLOWEST_READINGS:]) * time_s
     return {**dropped, "energy": energy_j, "edp": energy_j * time_s}

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from kernel_tuner.integration import TuneResults
@@ -13,9 +14,10 @@ from tunedinia_power.engine.sampling import SEARCHED, SPREAD
 from tunedinia_power.errors import TunediniaError
 from tunedinia_power.gpu.limits import H100
 from tunedinia_power.gpu.plan import Plan
-from tunedinia_power.results.ranking import having
+from tunedinia_power.results.ranking import LEANEST, best_row, having, is_draw, ranked
 from tunedinia_power.results.recordings import is_recorded, read_recording
 from tunedinia_power.store.results import best_config, read_results
+from tunedinia_power.workloads.ablation import Ablation
 
 
 @pytest.fixture(scope="module", params=APP_NAMES)
@@ -46,7 +48,40 @@ def test_the_recording_is_of_these_kernels_and_plans(app, problem):
 
 def test_the_recording_measured_its_best_again(app):
     measured = [row for stage in app.stages for row in having(read_recording(app, stage).rows, "energy")]
-    assert min(measured, key=lambda row: row["energy"])["confirmed"]
+    # On a plateau, there are too many lucky first readings to repeat them all.
+    best = best_row(measured, LEANEST)
+    assert best["confirmed"] and is_draw(best, ranked(measured, LEANEST)[0], "energy")
+
+
+def recorded_ablation(app, problem):
+    """Up to the recording's winner, through the whole space, of which a recording may hold only a part."""
+    stages = {stage: [each.name for each in app.parameters if each.stage == stage] for stage in app.stages}
+    rows = {stage: read_recording(app, stage).rows for stage in stages}
+
+    def space(stage, anchor):
+        return app.configurations(problem, H100, stage, anchor)
+
+    winner = app.baseline
+    for stage, names in stages.items():
+        winner = winner | {name: best_row(rows[stage], LEANEST)[name] for name in names}
+    return Ablation(
+        SimpleNamespace(optimisations=app.optimisations, stages=stages), app.tune_params, app.baseline, winner, space
+    )
+
+
+def test_an_apps_named_optimisations_lead_to_its_winner(app, problem):
+    ablation = recorded_ablation(app, problem)
+    ladder = ablation.ladder(lambda config: True)
+    assert {change.optimisation for change in ladder} <= {each.name for each in app.optimisations}
+    assert [change.before for change in ladder] == [app.baseline, *(change.after for change in ladder[:-1])]
+    assert ladder[-1].after == ablation.winner
+
+
+def test_srads_block_shape_is_not_charged_with_its_structure():
+    removals = recorded_ablation(load_app("srad"), default_problem("srad")).removals(lambda config: True)
+    by_name = {change.optimisation: change for change in removals}
+    assert by_name["block shape"].moved(own=False) == [] == by_name["fused iterations"].moved(own=False)
+    assert by_name["one kernel"].takes_along == ("register strips",)
 
 
 def test_the_committed_results_are_measurements_of_these_kernels(app, problem):

@@ -1,10 +1,13 @@
 """Dropping clear losers, through the real meter on a fake GPU in virtual time."""
 
+import csv
+import gzip
 import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from kernel_tuner import util
 
 from tests.engine import toy
 from tests.engine.fake_cli import run_here
@@ -16,13 +19,14 @@ from tunedinia_power import autotune_function
 from tunedinia_power.api import run
 from tunedinia_power.config_space import ConfigSpace
 from tunedinia_power.engine.dropping import LEAST_READINGS, DroppingScreener, LoserRule, can_drop
+from tunedinia_power.engine.replay import replay_space
 from tunedinia_power.engine.request import Search
 from tunedinia_power.predict.search.priors import load_priors
 from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.history import History
 from tunedinia_power.results.outcome import export
-from tunedinia_power.results.stored import load_runs, save_run
-from tunedinia_power.rows import DROPPED_KEY
+from tunedinia_power.results.stored import load_cache, load_runs, save_run
+from tunedinia_power.rows import DROPPED_KEY, finite_number
 from tunedinia_power.sensors import timebase
 from tunedinia_power.sensors.function import FunctionSensor
 from tunedinia_power.store.coverage import GUESTS_KEY
@@ -61,9 +65,10 @@ def folder(first, tmp_path):
 
 def test_losers_get_a_time_and_no_energy(first, capsys):
     _, outcome = first
-    assert len(outcome.dropped) >= 6 and len(outcome.rows) + len(outcome.dropped) == 24 and not outcome.failures
+    assert len(outcome.dropped) >= 6 and len(outcome.rows) == 24 and not outcome.failures and not outcome.pruned
     for row in outcome.dropped:
-        assert row == {**config(row), "time": pytest.approx(1000 * steep_load(row).seconds, rel=0.01)}
+        assert row["time"] == pytest.approx(1000 * steep_load(row).seconds, rel=0.01)
+        assert row.keys().isdisjoint(("energy", "power", "edp"))
         assert row["per_thread"] <= 2
     shown = outcome.highlights()
     assert (config(shown["leanest"]), config(shown["fastest"])) == (LEANEST, LEANEST | {"per_thread": 8})
@@ -75,28 +80,37 @@ def test_losers_get_a_time_and_no_energy(first, capsys):
     )
 
 
-def test_a_script_gets_only_rows_with_an_energy(first):
-    results, env = run.as_returned(first[1], first[0])
-    assert config(min(results, key=lambda row: row["energy"])) == LEANEST
-    assert env["provenance"]["dropped"] == first[1].dropped
-
-
 def test_files_keep_them_and_a_prior_learns_from_them(first, folder):
     _, outcome = first
     stored, journal = save_run(outcome, folder), next(folder.glob("journal/*.jsonl"))
-    for path in (stored, journal):
+    assert run_here("export", stored, "--format", "t4", "--format", "csv", "--out", folder / "exported") == 0
+    for path in (stored, journal, *folder.glob("exported/*.t4.json")):
         (loaded,) = load_runs(path, print)
-        assert (loaded.dropped, len(loaded.rows)) == (outcome.dropped, len(outcome.rows))
+        assert (loaded.dropped, len(loaded.rows), loaded.failures) == (outcome.dropped, 24, [])
+    with next(folder.glob("exported/*.csv")).open() as table:
+        unread = [row for row in csv.DictReader(table) if row["time"] and not row["energy"] and not row["failure"]]
+    assert len(unread) == len(outcome.dropped)
     counts = read_results(export(outcome, folder)[0]).tunings[0].provenance["configurations"]
-    assert counts["dropped"] == len(outcome.dropped)
+    assert (counts["tried"], counts["dropped"]) == (24, len(outcome.dropped))
     assert run_here("report", folder) == 0
     (prior,) = load_priors(stored)
     assert len(prior.rows) == 24 and all(row["energy"] > 0 for row in prior.rows)
 
 
+def test_kernel_tuner_passes_over_them_in_a_stored_run_and_a_replay_fails_none(first, folder):
+    stored = save_run(first[1], folder)
+    (folder / "plain.json").write_bytes(gzip.decompress(stored.read_bytes()))
+    records = util.read_cache(str(folder / "plain.json"), open_cache=False)["cache"].values()
+    assert all(record["time"] > 0 for record in records)
+    assert config(util.get_best_config(records, "energy")) == LEANEST
+    for objective, count in (("energy", 24 - len(first[1].dropped)), ("time", 24)):
+        replayed = replay_space(stored, load_cache(stored, print), Goal(objective), EVERYTHING, lambda event: None)
+        assert (len(replayed.rows), replayed.failures) == (count, [])
+
+
 def test_a_stored_journal_keeps_its_dropped_rows():
     (loaded,) = load_runs(FIXTURES / "run_journal_dropped_v1.jsonl", print)
-    assert loaded.dropped and len(loaded.rows) + len(loaded.dropped) == 24
+    assert loaded.dropped and len(loaded.rows) == 24
 
 
 def test_a_second_run_does_not_time_them_again(first, folder):
@@ -181,18 +195,20 @@ def test_a_low_power_found_late_brings_back_what_it_puts_in_doubt():
 
 
 @pytest.mark.filterwarnings("ignore::tunedinia_power.observers.reading.MeasurementWarning")
-def test_a_function_with_a_metric_of_energy_is_dropped_and_breaks_no_script(tmp_path, monkeypatch):
+def test_a_function_that_is_dropped_keeps_the_metrics_that_need_no_energy(tmp_path, monkeypatch):
     monkeypatch.setattr(run, "report_on_folder", lambda *_, **__: None)
     with toy.toy_machine():
         rows, env = autotune_function(
             lambda steps: timebase.sleep(0.001 * steps),
             {"steps": range(1, 17)},
-            metrics={"calls/J": lambda row: 1 / row["energy"]},
+            metrics={"calls/J": lambda row: 1 / row["energy"], "calls/s": lambda row: 1000 / row["time"]},
             sensor=FunctionSensor(power_w=lambda: 100.0),
             budget=15,
             out=tmp_path,
             name="sleeper",
             quiet=True,
         )
-    assert max(rows, key=lambda row: row["calls/J"])["steps"] == 1 == env["best_config"]["steps"]
-    assert len(env["provenance"]["dropped"]) == 16 - len(rows) > 0
+    dropped = [row for row in rows if DROPPED_KEY in row]
+    assert len(rows) == 16 and dropped and env["best_config"]["steps"] == 1
+    for row in dropped:
+        assert row["calls/s"] == pytest.approx(1000 / row["steps"], rel=0.1) and not finite_number(row.get("calls/J"))

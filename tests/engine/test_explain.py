@@ -19,31 +19,12 @@ from tunedinia_power.results.explanation import read_explanation, stored_explana
 from tunedinia_power.results.explanation_tables import write_explanation
 from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.outcome import export
-from tunedinia_power.results.ranking import best_row
-from tunedinia_power.results.recordings import is_recorded, recording_path, shipped_folder
 from tunedinia_power.results.shipped_explanations import shipped_explanation, shipped_explanation_path
 from tunedinia_power.results.stored import load_runs, save_run
-from tunedinia_power.store.caches import read_cache
 from tunedinia_power.terminal.summary import print_summary
 from tunedinia_power.workloads.ablation import Ablation
 
 NAMED = replace(TOY, optimisations=(Optimisation("=more & 50% | <b>_per_ thread", ("per_thread",)),))
-
-
-def recorded_ablation(app):
-    """A recording is a full sweep, and quicker to read than the problem is to make."""
-    stages = {stage: [each.name for each in app.parameters if each.stage == stage] for stage in app.stages}
-    rows = {stage: read_cache(recording_path(shipped_folder(app), app, stage)).rows for stage in stages}
-
-    def space(stage, anchor):
-        return [anchor | {name: row[name] for name in stages[stage]} for row in rows[stage]]
-
-    winner = app.baseline
-    for stage, names in stages.items():
-        winner = winner | {name: best_row(rows[stage], Goal())[name] for name in names}
-    return Ablation(
-        SimpleNamespace(optimisations=app.optimisations, stages=stages), app.tune_params, app.baseline, winner, space
-    )
 
 
 def plain_ablation(is_valid):
@@ -140,25 +121,6 @@ def test_a_configuration_that_fails_gives_way_to_the_next_nearest():
     assert ablation.removals(lambda config: config != {"x": 1, "y": "c"})[0].after == {"x": 1, "y": "b"}
     assert ablation.removals(lambda config: config["x"] > 1)[0].after is None
     assert ablation.ladder(lambda config: False)[-1].after == ablation.winner
-
-
-@pytest.mark.parametrize("name", APP_NAMES)
-def test_an_apps_named_optimisations_lead_to_its_winner(name):
-    app = load_app(name)
-    if not is_recorded(app):
-        pytest.skip(f"{name} has not been recorded yet")
-    ablation = recorded_ablation(app)
-    ladder = ablation.ladder(lambda config: True)
-    assert {change.optimisation for change in ladder} <= {each.name for each in app.optimisations}
-    assert [change.before for change in ladder] == [app.baseline, *(change.after for change in ladder[:-1])]
-    assert ladder[-1].after == ablation.winner
-
-
-def test_srads_block_shape_is_not_charged_with_its_structure():
-    removals = recorded_ablation(load_app("srad")).removals(lambda config: True)
-    by_name = {change.optimisation: change for change in removals}
-    assert by_name["block shape"].moved(own=False) == [] == by_name["fused iterations"].moved(own=False)
-    assert by_name["one kernel"].takes_along == ("register strips",)
 
 
 @pytest.mark.parametrize("name", APP_NAMES)

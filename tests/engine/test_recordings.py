@@ -9,7 +9,7 @@ from tests.engine.test_session import EVERYTHING, config, tune
 from tests.engine.toy import FASTEST, LEANEST, TOY
 from tests.store.samples import FIXTURES
 from tunedinia_power.engine import replay, sampling
-from tunedinia_power.engine.request import Request
+from tunedinia_power.engine.request import Request, Search
 from tunedinia_power.errors import TunediniaError
 from tunedinia_power.gpu.limits import H100
 from tunedinia_power.results import ranking
@@ -25,18 +25,39 @@ def with_values(app, name, values):
     return replace(app, parameters=tuple(parameters))
 
 
-@pytest.fixture(scope="module")
-def sampled(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sampled")
+def record(folder, **options):
     app = with_values(TOY, "block_size_x", (32, 64, 96, 128, 160, 192, 224, 256))
     app = replace(app, kernels=shutil.copy(TOY.kernels, folder / "toy.cu"), fits=lambda each, *_: not each["flaw"])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sampling, "MOST_SWEPT", 31)
         patch.setattr(sampling, "SPREAD", 8)
         patch.setattr(sampling, "SEARCHED", ((ranking.LEANEST, 9), (ranking.FASTEST, 3)))
-        outcome = tune(folder, app=app, search=EVERYTHING, recording=True)
+        return app, tune(folder, app=app, **{"search": EVERYTHING, "recording": True, **options})
+
+
+@pytest.fixture(scope="module")
+def sampled(tmp_path_factory):
+    app, outcome = record(tmp_path_factory.mktemp("sampled"))
     write_recording(app, outcome, shipped_folder(app), H100)
     return app
+
+
+def test_what_tune_measured_counts_towards_a_recording(tmp_path):
+    _, tuned = record(tmp_path, search=Search(budget=7), recording=False)
+    _, recorded = record(tmp_path, run_id="second")
+    assert recorded.reused == len(tuned.rows) == 8 and len(recorded.rows) in (20, 21)
+
+
+def test_second_readings_go_on_until_the_leader_has_one():
+    true_j = [1.5] * 8 + [1.2] + [2.0] * 9
+    rows = [{"x": x, "energy": 1 + x / 100, "steady_time": 1 + x} for x in range(len(true_j))]
+
+    def window(row):
+        return {"energy": true_j[row["x"]], "steady_time": 1 + row["x"], "energy_error": 0.03, "time_error": 0.01}
+
+    rows[9:] = [row | {"energy": 2.0} for row in rows[9:]]
+    confirmed = sampling.read_again(rows, rows[-1], window, lambda share: None)
+    assert [row["x"] for row in confirmed] == [17, *range(9)] and confirmed[-1]["energy"] == 1.2
 
 
 def replayed(app, monkeypatch, folder):

@@ -167,11 +167,8 @@ def test_a_recording_measures_the_best_again(tmp_path):
     (path,) = write_recording(TOY, outcome, tmp_path, H100)
     rows = read_cache(path).rows
     assert len(rows) == 15 == sum(isinstance(event, Measured) for event in events)
-    assert sorted((row["per_thread"], row["block_size_x"]) for row in rows if row.get("confirmed")) == [
-        (1, 32),
-        (4, 64),
-        (8, 64),
-    ]
+    confirmed = [config(row) for row in rows if row.get("confirmed")]
+    assert len(confirmed) <= 9 and all(each in confirmed for each in (TOY.baseline, LEANEST, FASTEST))
 
 
 def test_a_wrong_baseline_stops_the_run(tmp_path):

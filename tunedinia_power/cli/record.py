@@ -1,5 +1,6 @@
 """`tunedinia-power record`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -19,10 +20,11 @@ def command(
     """Measure an app's default problem, for replay and as the search's prior.
 
     A small space is measured whole. Of a large one, a few hundred configurations are: a spread, and the best found.
+    What `tune` measured on this board into the same folder, which is `results` by default, is used again.
     """
     from tunedinia_power.apps.registry import load_app
+    from tunedinia_power.engine.app_run import AppsInTurn
     from tunedinia_power.engine.request import Request, Search
-    from tunedinia_power.engine.supervisor import supervise
     from tunedinia_power.gpu.device import find_device
     from tunedinia_power.results.recordings import recording_path, shipped_folder, write_recording
     from tunedinia_power.store.ownership import require_ours
@@ -34,13 +36,13 @@ def command(
     for app in map(load_app, names):
         for stage in app.stages:
             require_ours(recording_path(out or shipped_folder(app), app, stage), "cache")
-    for name in names:
-        app = load_app(name)
-        request = Request(
-            ProblemSpec(name), out or Path("results"), search=Search("brute_force"), device=device, recording=True
-        )
-        with RunDisplay(app.name, "energy", replayed=False) as display:
-            outcome = supervise(request, display)
-        print_summary(outcome)
-        for path in write_recording(app, outcome, out or shipped_folder(app), find_device(device).limits):
-            say(f"Wrote {path}")
+    folder, search = out or Path("results"), Search("brute_force")
+    requests = [Request(ProblemSpec(name), folder, search=search, device=device, recording=True) for name in names]
+    with closing(AppsInTurn(requests)) as in_turn:
+        for request in requests:
+            app = load_app(request.workload.app)
+            with RunDisplay(app.name, "energy", replayed=False) as display:
+                outcome = in_turn.tune(request, display)
+            print_summary(outcome)
+            for path in write_recording(app, outcome, out or shipped_folder(app), find_device(device).limits):
+                say(f"Wrote {path}")

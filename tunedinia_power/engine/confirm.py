@@ -29,8 +29,6 @@ from tunedinia_power.rows import Row
 PRECISION = 0.01
 """Configurations that are shown to be this close count as the same."""
 DEADLINE_S = 14.0
-RECORDING_BAND_PERCENT = 10.0
-RECORDING_WINDOW_S = 0.3
 
 _LEAST_CONTENDERS = 2
 # Neither the winner nor the band's edge is worth knowing more finely than this.

@@ -6,16 +6,15 @@ from typing import Protocol
 
 from tunedinia_power.config_space import ConfigSpace
 from tunedinia_power.gpu.clocks import CORE_CLOCK, MEMORY_CLOCK, POWER_LIMIT
+from tunedinia_power.observers.time_limit import SHORT_TIMING_ERROR
 from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.history import History
 from tunedinia_power.results.ranking import relative_error, value
-from tunedinia_power.rows import Config, Row, finite_number, is_dropped, with_assumed_energy
+from tunedinia_power.rows import Config, Row, is_dropped, with_assumed_energy
 
 LEAST_READINGS = 8
 FLOOR_SHARE = 0.7
 """Of the lowest power that was read in the stage: no configuration is taken to draw less."""
-TIMING_MARGIN = 1.05
-"""A few launches may be this much slower than many."""
 
 
 def can_drop(goal: Goal, tune_params: Mapping[str, object]) -> bool:
@@ -61,11 +60,11 @@ class LoserRule:
         if goal.max_slowdown is not None:
             # The leanest may be too slow to compete, and then all that is fast enough may win.
             limits_s.append((1 + goal.max_slowdown / 100) * self._least["time"])
-        return TIMING_MARGIN * max(limits_s)
+        return (1 + SHORT_TIMING_ERROR) * max(limits_s)
 
     def rules_out(self, dropped: Row) -> bool:
-        limit_s, time_ms = self.limit_s(), finite_number(dropped.get("time"))
-        return limit_s is not None and time_ms is not None and time_ms / 1000 > limit_s
+        limit_s = self.limit_s()
+        return limit_s is not None and value(dropped, "time") / 1000 > limit_s
 
     def assumed(self, dropped: Row) -> Row:
         return with_assumed_energy(dropped, self._readings)
@@ -108,7 +107,7 @@ class DroppingScreener:
             for row in self._history.dropped(self._space)
             if self._history.is_from_this_run(row) and not self._rule.rules_out(row)
         ]:
-            quickest = min(doubtful, key=lambda row: row["time"])
+            quickest = min(doubtful, key=lambda row: value(row, "time"))
             self._rule.learn(self._screener.screen({name: quickest[name] for name in self._space.tune_params}))
 
     def losers(self) -> list[Row]:

@@ -1,5 +1,6 @@
 """Trying one configuration at a time: telling the supervisor which is in flight, and journalling how it went."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,14 +11,31 @@ from typing import Any
 from tunedinia_power.engine.costs import Costs
 from tunedinia_power.engine.events import Listener, Measured, Trying
 from tunedinia_power.engine.paired import Rounds
-from tunedinia_power.errors import CompileError, CudaError, DeviceFaultError, RunError, UndecidedError, WrongAnswerError
+from tunedinia_power.errors import (
+    CompileError,
+    CudaError,
+    DeviceFaultError,
+    InputError,
+    RunError,
+    UndecidedError,
+    WrongAnswerError,
+)
 from tunedinia_power.gpu.clocks import ClockControl
 from tunedinia_power.observers.meter import Meter
-from tunedinia_power.observers.time_limit import TooSlow
+from tunedinia_power.observers.time_limit import SHORT_TIMING_ERROR, TooSlow
 from tunedinia_power.observers.timer import Work
 from tunedinia_power.results.history import History
 from tunedinia_power.results.ranking import value
-from tunedinia_power.rows import DROPPED_KEY, MAIN_COLUMNS, Config, Row, failed
+from tunedinia_power.rows import (
+    DROPPED_KEY,
+    MAIN_COLUMNS,
+    Config,
+    Row,
+    failed,
+    finite_number,
+    is_dropped,
+    numeric_columns,
+)
 from tunedinia_power.workloads.protocol import Workload
 
 # What a configuration may take beyond the workload's least patience, in the baseline's runs and screenings.
@@ -75,12 +93,8 @@ class Evaluator:
         """Verify it and take one short reading. One that fails gives a row too, as does one dropped for `limit_s`."""
         try:
             with self._trying(config):
-                try:
-                    row = self._screened(config, limit_s)
-                    self._history.add(row)
-                except TooSlow as slow:
-                    row = {**config, "time": 1000 * slow.launch_s, DROPPED_KEY: True}
-                    self._history.add_dropped(row)
+                row = self._screened(config, limit_s)
+                (self._history.add_dropped if is_dropped(row) else self._history.add)(row)
                 self._listen(Measured(row))
         except UndecidedError as undecided:
             self._probe(undecided.probes)
@@ -149,7 +163,10 @@ class Evaluator:
         verified_s = time.perf_counter()
         with self._costs.of("screen"):
             own = self._workload.columns(config)
-            reading = self._read(config, work, limit_s=limit_s)
+            try:
+                reading = self._read(config, work, limit_s=limit_s)
+            except TooSlow as slow:
+                reading = {"steady_time": 1000 * slow.launch_s, "time_error": SHORT_TIMING_ERROR, DROPPED_KEY: True}
         # Kernel Tuner's readers expect these of every row.
         usual = {
             "time": reading["steady_time"],
@@ -162,7 +179,15 @@ class Evaluator:
             "timestamp": str(datetime.now(UTC)),
         }
         row = {**config, **usual, **own, **reading, **compiled}
-        return {**row, **self._workload.derived(row)}
+        return {**row, **(self._derived_from_time(row) if is_dropped(row) else self._workload.derived(row))}
+
+    def _derived_from_time(self, dropped: Row) -> Row:
+        """The metrics that need nothing of what was left unread."""
+        unread = dict.fromkeys(numeric_columns([self._history.known_row(self._baseline)], ()), math.nan)
+        with suppress(InputError, RunError):
+            derived = self._workload.derived({**unread, **dropped})
+            return {name: each for name, each in derived.items() if finite_number(each) is not None}
+        return {}
 
     def _read(self, config: Config, work: Work, window_s: float | None = None, limit_s: float | None = None) -> Row:
         with ExitStack() as stack:

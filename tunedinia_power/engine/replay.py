@@ -11,10 +11,10 @@ from tunedinia_power.engine.request import Request, Search
 from tunedinia_power.engine.strategy import check_search, make_strategy, predictions, stage_budget
 from tunedinia_power.errors import InputError, TunediniaError
 from tunedinia_power.results.goal import Goal
-from tunedinia_power.results.outcome import DROPPED_ROWS_KEY, GLOSSARY_KEY, RECORDED_PART_KEY, Outcome, StageRows
+from tunedinia_power.results.outcome import GLOSSARY_KEY, RECORDED_PART_KEY, Outcome, StageRows
 from tunedinia_power.results.ranking import FASTEST, best_row, identity, without_false_winners
 from tunedinia_power.results.recordings import read_recording, recorded_part, recording_path, shipped_folder
-from tunedinia_power.rows import Row, is_missed
+from tunedinia_power.rows import Row, is_dropped, is_missed
 from tunedinia_power.store.caches import Cache
 from tunedinia_power.workloads.app_problem import ProblemSpec
 
@@ -74,7 +74,6 @@ def replay_space(path: Path, space: Outcome, goal: Goal, search: Search, listen:
     space.require(goal.objective)
     strategy = make_strategy(search, goal)
     rows = _search(space, "", strategy, goal, search, listen)
-    stated = {key: each for key, each in space.provenance.items() if key != DROPPED_ROWS_KEY}
     return replace(
         space,
         goal=goal,
@@ -83,7 +82,7 @@ def replay_space(path: Path, space: Outcome, goal: Goal, search: Search, listen:
         baseline=None,
         predictions=predictions([strategy], goal.objective),
         replayed=True,
-        provenance={**stated, "strategy": search.strategy_name, "seed": search.seed},
+        provenance={**space.provenance, "strategy": search.strategy_name, "seed": search.seed},
     )
 
 
@@ -102,6 +101,8 @@ def _search(
     objective = "steady_time" if steady else goal.objective
     # Kernel Tuner's strategies would chase a missed reading of 0.
     rows = [{**row, objective: None} if is_missed(row, objective) else row for row in cache.rows]
+    # One that was dropped did not fail, but neither can it be looked up.
+    rows = [row for row in rows if objective in row or not is_dropped(row)]
     return list(
         simulate(
             cache.tune_params,

@@ -1,7 +1,6 @@
 """One run in one process: search each stage of a workload, then confirm the finalists."""
 
 import itertools
-import random
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
@@ -37,12 +36,11 @@ from tunedinia_power.results.boards import BOARD_KEY, board_hash
 from tunedinia_power.results.explanation import EXPLANATION_KEY
 from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.history import JOURNAL_FOLDER, History
-from tunedinia_power.results.outcome import DROPPED_ROWS_KEY, GLOSSARY_KEY, SECONDS_KEY, Outcome, StageRows, staged_size
-from tunedinia_power.results.pooling import pool
+from tunedinia_power.results.outcome import GLOSSARY_KEY, SECONDS_KEY, Outcome, StageRows, staged_size
 from tunedinia_power.results.ranking import FASTEST, best_row, identity, ranked
 from tunedinia_power.results.savings import SAVINGS_KEY, Saving
 from tunedinia_power.results.stored import load_cache
-from tunedinia_power.rows import Config, Row, failed, failure_reason, finite_number
+from tunedinia_power.rows import Config, Row, failed, failure_reason, finite_number, is_dropped
 from tunedinia_power.store.coverage import GUESTS_KEY, SIZES_KEY
 from tunedinia_power.store.journal import Journal
 from tunedinia_power.store.launches import LAUNCH_KEY
@@ -133,9 +131,7 @@ class _Session:
                 **({AXES_KEY: list(described.size_axes)} if described.size_axes else {}),
             },
         }
-        # What another size dropped, it tried too.
-        in_all = [(path, replace(run, rows=[*run.rows, *run.dropped])) for path, run in self._neighbours.runs]
-        shorter_budget = replace(self._neighbours, runs=in_all).shorter_budget(request.search, self._size())
+        shorter_budget = self._neighbours.shorter_budget(request.search, self._size())
         self._shorter_budget = 0 if request.revisited else shorter_budget
         if request.neighbours is not None:
             in_full = self._shorter_budget is None
@@ -174,7 +170,10 @@ class _Session:
             self._tune(combinations, anchor, "brute_force", None)
 
         tried = {
-            self._key(row): row for configs in (*spaces.values(), combinations) for row in self._history.rows(configs)
+            self._key(row): row
+            for configs in (*spaces.values(), combinations)
+            for row in self._history.tried()
+            if row in configs and (row in self._losers or not is_dropped(row))
         }
         tried |= {self._key(config): self._history.known_row(config) for config in known}
         reused = sum(not self._history.is_from_this_run(row) for row in tried.values())
@@ -186,12 +185,10 @@ class _Session:
             found |= self._explain(best_row(confirmed_rows or tried.values(), self._request.goal))
         found |= self._for_other_sizes(confirmed_rows or list(tried.values()))
         found |= {**self._workload.findings(), SECONDS_KEY: self._costs.seconds()}
-        if dropped := [row for row in self._losers if self._key(row) not in tried]:
-            found[DROPPED_ROWS_KEY] = [{name: row[name] for name in (*self._tune_params, "time")} for row in dropped]
         self._history.finish(confirmed_rows, found)
         # The history is asked again, since a finalist may have failed.
         rows = {
-            key: confirmed.get(key) or {**self._history.known_row(row), "confirmed": False}
+            key: confirmed.get(key) or {**(self._history.row(row) or row), "confirmed": False}
             for key, row in tried.items()
         }
         self._about["provenance"] |= found
@@ -292,7 +289,9 @@ class _Session:
         for row in self._history.rows(configs):
             self._listen(Measured(row))
         self._tune(spread, anchor, "brute_force", None)
-        granted = 0
+        searched = (row for row in self._history.rows(configs) if row not in spread)
+        earlier = sum(not self._history.is_from_this_run(row) for row in searched)
+        granted = -min(earlier, sampling.SEARCHED[0][1])
         for goal, count in sampling.SEARCHED:
             granted += count
             # After a fault the budget is not granted anew.
@@ -346,8 +345,12 @@ class _Session:
     def _confirm(self, rows: list[Row]) -> tuple[list[Row], dict[str, Any]]:
         """The confirmed rows, and what the provenance gains."""
         goal, baseline = self._request.goal, self._history.known_row(self._baseline)
+
+        def progress(share_done: float) -> None:
+            self._listen(Confirming(share_done))
+
         if self._request.recording:
-            return self._measure_again(confirm.pick_finalists(rows, baseline, goal, confirm.RECORDING_BAND_PERCENT)), {}
+            return sampling.read_again(rows, baseline, self._second_window, progress), {}
         finalists = confirm.pick_finalists(rows, baseline, goal, goal.top)
         rounds = self._evaluator.rounds("confirmation", self._request.search.seed)
         found = confirm.confirm(
@@ -356,7 +359,7 @@ class _Session:
             goal,
             rounds,
             self._key,
-            lambda share_done: self._listen(Confirming(share_done)),
+            progress,
             1.0 if self._shorter_budget is None else CONFIRMATION_SHARE,
         )
         configs = {arm: self._evaluator.config_of(row) for arm, row in found.rows.items()}
@@ -426,17 +429,11 @@ class _Session:
             **self._about, goal=self._request.goal, stages=stages, rows=rows, baseline=baseline, replayed=False
         )
 
-    def _measure_again(self, finalists: confirm.Finalists) -> list[Row]:
-        entrants = [*finalists.reported, *finalists.contenders]
-        confirmed: list[Row] = []
-        for done, row in enumerate(random.Random(0).sample(entrants, len(entrants))):
-            self._listen(Confirming(done / len(entrants)))
-            window = self._history.take_window(row)
-            if window is None and (window := self._evaluator.window(row, confirm.RECORDING_WINDOW_S)):
-                self._history.add_window(window)
-            if window:
-                confirmed.append(pool(row, [window]))
-        return confirmed
+    def _second_window(self, row: Row) -> Row | None:
+        window = self._history.take_window(row)
+        if window is None and (window := self._evaluator.window(row, sampling.SECOND_WINDOW_S)):
+            self._history.add_window(window)
+        return window
 
     def _key(self, config: Mapping[str, Any]) -> tuple[Any, ...]:
         return identity(config, self._tune_params)

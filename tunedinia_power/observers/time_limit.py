@@ -3,6 +3,9 @@
 from tunedinia_power.observers.timer import Feeder, Timer, Work
 from tunedinia_power.observers.window import Batch
 
+SHORT_TIMING_ERROR = 0.05
+"""A few launches may be this much slower than many."""
+
 _LEAST_TIMED_S = 0.008
 _LEAST_SOUND_BATCHES = 2
 _MOST_BATCHES_IN_DOUBT = 8

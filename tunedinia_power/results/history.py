@@ -19,7 +19,7 @@ def _read_only(record: Record) -> None:
 class History:
     """Records are `started`, a `screened` row, a further `window`, and `finished`, which retires the windows.
 
-    A `dropped` row has a time alone. It is kept apart, so whatever needs that configuration finds it unmeasured.
+    A `dropped` row has no energy. Only `dropped` and `tried` give it, so whatever needs one measures it again.
     A paired window names its series, its round and its place in that. `finished` holds what the rounds showed.
     """
 
@@ -33,6 +33,7 @@ class History:
         self.names, self._run_id, self._append = list(names), run_id, append
         self._rows: dict[tuple[Any, ...], Row] = {}
         self._dropped: dict[tuple[Any, ...], Row] = {}
+        self._tried: dict[tuple[Any, ...], None] = {}
         self._ours: set[tuple[Any, ...]] = set()
         self._open_windows: dict[tuple[Any, ...], list[Row]] = {}
         self._retired_windows: dict[tuple[Any, ...], list[Row]] = {}
@@ -69,6 +70,10 @@ class History:
     def dropped(self, configs: ConfigSpace) -> list[Row]:
         """Of those among `configs` that have not been measured since."""
         return [row for key, row in self._dropped.items() if key not in self._rows and row in configs]
+
+    def tried(self) -> list[Row]:
+        """Every row, those that were dropped included, in the order of trying."""
+        return [self._rows.get(key) or self._dropped[key] for key in self._tried]
 
     def all_rows(self) -> list[Row]:
         return list(self._rows.values())
@@ -120,7 +125,7 @@ class History:
         self._append({"kind": kind, "run": self._run_id, **contents})
 
     def _remember(self, row: Row, run_id: str, rows: dict[tuple[Any, ...], Row]) -> None:
-        rows[self._key(row)] = row
+        rows[self._key(row)], self._tried[self._key(row)] = row, None
         if run_id == self._run_id:
             self._ours.add(self._key(row))
 

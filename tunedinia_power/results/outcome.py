@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.ranking import FASTEST, LEANEST, best_row, having, identity
 from tunedinia_power.results.ratios import Ratios
 from tunedinia_power.results.savings import paired_ratios
-from tunedinia_power.rows import Row, failed, is_missed, is_reading, measured_value, numeric_columns
+from tunedinia_power.rows import Row, failed, is_dropped, is_missed, is_reading, numeric_columns
 from tunedinia_power.store.headers import create_device_targets
 from tunedinia_power.store.ownership import require_ours
 from tunedinia_power.store.results import joinable_results, read_results, store_results
@@ -28,8 +28,6 @@ SPACE_BOUND_KEY = "space_at_most"
 """In the provenance of a run whose file does not say how large its space was: the most that it can be, or None."""
 RECORDED_PART_KEY = "recorded_part"
 """In the provenance of what comes from a recording that lacks some of the space: sentences that say so."""
-DROPPED_ROWS_KEY = "dropped"
-"""In a run's provenance: the configurations that were dropped early, each with its `time`."""
 SECONDS_KEY = "seconds"
 """In a live run's provenance: how long its last worker spent on each activity."""
 _SUMMARY_KEYS = (
@@ -52,12 +50,6 @@ class StageRows:
     rows: list[Row]
 
 
-def dropped_rows(provenance: Mapping[str, Any], names: Collection[str]) -> list[Row]:
-    stated = provenance.get(DROPPED_ROWS_KEY)
-    rows = [row for row in stated if isinstance(row, Mapping)] if isinstance(stated, list) else []
-    return [row for row in rows if all(name in row for name in names) and measured_value(row, "time")]
-
-
 def staged_size(stage_sizes: Sequence[int]) -> int:
     """Each stage after the first shares one configuration, its starting point, with the stage before."""
     return sum(stage_sizes) - (len(stage_sizes) - 1)
@@ -74,7 +66,7 @@ class Outcome:
     fingerprint: str | None = None
     stages: list[StageRows]
     rows: list[Row]
-    """In the order of trying, with confirmed values in place of screened ones. Those that were `dropped` are apart."""
+    """In the order of trying, with confirmed values in place of screened ones."""
     baseline: Row | None
     """None for a space that is not an app's."""
     reused: int = 0
@@ -110,18 +102,17 @@ class Outcome:
 
     @property
     def pruned(self) -> int:
-        """How many have no row, the `dropped` ones included."""
         tried = {identity(row, self.tune_params) for stage in self.stages for row in stage.rows}
         return max(0, self.space_size - len(tried))
 
     @property
     def dropped(self) -> list[Row]:
-        """Too slow to come near the best. They have no energy, which whoever reads `rows` may count on."""
-        return dropped_rows(self.provenance, self.tune_params)
+        """The rows that were too slow to come near the best, and so have a time but no energy."""
+        return list(filter(is_dropped, self.rows))
 
     @property
     def tried(self) -> int:
-        return len(self.rows) + len(self.dropped)
+        return len(self.rows)
 
     @property
     def failures(self) -> list[Row]:
@@ -232,7 +223,7 @@ def export(outcome: Outcome, folder: Path) -> tuple[Path, Path]:
     space_size = outcome.space_size if outcome.space_is_known else None
     counts = {"space": space_size, "tried": len(outcome.rows), "failed": len(outcome.failures)}
     counts |= {"dropped": len(outcome.dropped)} if outcome.dropped else {}
-    stated = {key: each for key, each in outcome.provenance.items() if key not in (EXPLANATION_KEY, DROPPED_ROWS_KEY)}
+    stated = {key: each for key, each in outcome.provenance.items() if key != EXPLANATION_KEY}
     store_results(
         path,
         outcome.name,

@@ -9,15 +9,14 @@ from tunedinia_power.apps.plan_digest import plan_sha256
 from tunedinia_power.apps.settings import parse_settings
 from tunedinia_power.errors import TunediniaError
 from tunedinia_power.gpu.limits import DeviceLimits
-from tunedinia_power.results.outcome import RECORDED_PART_KEY, Outcome
+from tunedinia_power.results.outcome import RECORDED_PART_KEY, SECONDS_KEY, Outcome
 from tunedinia_power.results.ranking import having, value
+from tunedinia_power.rows import TUNING_COSTS
 from tunedinia_power.store.caches import Cache, read_cache, write_cache
 
 FORMAT_VERSION = 3
 """Versions 1 and 2 are full sweeps, and state no size of the space. Version 1 has no hash of the plans either, and is
 taken on the word of its kernels and parameters."""
-
-_TUNING_COSTS = ("compile_time", "verification_time", "benchmark_time", "strategy_time", "framework_time")
 
 
 def shipped_folder(app: App[Any]) -> Path:
@@ -33,7 +32,8 @@ def is_recorded(app: App[Any]) -> bool:
 
 
 def write_recording(app: App[Any], outcome: Outcome, folder: Path, device: DeviceLimits) -> list[Path]:
-    paths = []
+    # How long the recording took to make says nothing about the configurations.
+    paths, stated = [], {key: each for key, each in outcome.provenance.items() if key != SECONDS_KEY}
     for stage in outcome.stages:
         part = _sampled(stage.stage, len(stage.rows), stage.space_size)
         extra = {
@@ -43,10 +43,9 @@ def write_recording(app: App[Any], outcome: Outcome, folder: Path, device: Devic
             "device_limits": asdict(device),
             "stage": stage.stage,
             "space_size": stage.space_size,
-            "provenance": {**outcome.provenance, **({RECORDED_PART_KEY: part} if part else {})},
+            "provenance": {**stated, **({RECORDED_PART_KEY: part} if part else {})},
         }
-        # How long the recording took to make says nothing about the configurations.
-        rows = [{**row, **dict.fromkeys(_TUNING_COSTS, 0)} for row in stage.rows]
+        rows = [{**row, **dict.fromkeys(TUNING_COSTS, 0)} for row in stage.rows]
         paths.append(recording_path(folder, app, stage.stage))
         write_cache(
             paths[-1],

@@ -241,7 +241,7 @@ def _load_journal(path: Path, notice: Notice) -> Outcome:
             windows = history.last_windows(row) if finished else []
             return pool(row, windows) if windows else {**row, "confirmed": False}
 
-        rows = list(map(concluded, history.all_rows()))
+        rows = list(map(concluded, history.tried()))
         outcome = Outcome(
             name=file_stem(about["name"]),
             goal=Goal(**about["goal"]),

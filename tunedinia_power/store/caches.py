@@ -8,11 +8,13 @@ from typing import Any
 from tunedinia_power.errors import InputError
 from tunedinia_power.files.atomic import FilePath, write_gzipped_by_name
 from tunedinia_power.rows import (
+    DROPPED_KEY,
     ERROR_KEY,
     KERNEL_TUNER_FAILURES,
     TUNING_COSTS,
     Row,
     failure_reason,
+    is_dropped,
     is_missed,
     objective_value,
 )
@@ -24,6 +26,8 @@ FORMAT_VERSION = 1
 
 _REASON_KEY = "error_reason"
 """Kernel Tuner accepts only its own class names under `__error__`, so the reason is written beside it."""
+_SKIPPED = "InvalidConfig"
+"""Kernel Tuner's readers expect the objective of any record without an error, and a dropped row has no energy."""
 _MEASUREMENTS = ("time", "steady_time", "power", "energy", "edp")
 
 
@@ -115,6 +119,8 @@ def _member(key: str, value: Any) -> str:
 
 def _as_record(row: Row, cache: Cache) -> dict[str, Any]:
     record = _tidy(row, cache.tune_params, cache.objective)
+    if is_dropped(record):
+        return record | {ERROR_KEY: _SKIPPED}
     if ERROR_KEY not in record and cache.objective in record and objective_value(record, str(cache.objective)) is None:
         fault = "is a missed reading" if is_missed(record, str(cache.objective)) else "is not a number"
         record = _tidy({**row, ERROR_KEY: f"its {cache.objective} {fault}"}, cache.tune_params, cache.objective)
@@ -126,6 +132,8 @@ def _as_record(row: Row, cache: Cache) -> dict[str, Any]:
 
 def _tidy(record: Row, names: Collection[str], objective: str | None) -> dict[str, Any]:
     """Give every kind of failure one form, without the numbers that a failed run may have left."""
+    if DROPPED_KEY in record and record.get(ERROR_KEY) == _SKIPPED:
+        record = {key: value for key, value in record.items() if key != ERROR_KEY}
     reason = failure_reason(record)
     if reason is None and objective is not None and objective not in names and isinstance(record.get(objective), str):
         reason = f"its {objective} is the text {record[objective]!r}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from tunedinia_power.errors import InputError
 from tunedinia_power.files.atomic import FilePath
-from tunedinia_power.rows import ERROR_KEY, PLAIN_QUANTITY, failed, finite_number
+from tunedinia_power.rows import DROPPED_KEY, ERROR_KEY, PLAIN_QUANTITY, failed, finite_number
 from tunedinia_power.store.jsonfiles import OUR_KEY, canonical, check_version
 from tunedinia_power.store.t4 import FORMAT_VERSION, TIMES
 
@@ -79,8 +79,7 @@ def _row(result: dict[str, Any], time_unit: object, verified: bool, path: FilePa
     for theirs, column in _TUNING_COSTS.items():
         if (number := finite_number(times.get(theirs))) is not None:
             row[column] = number * to_ms
-    if "confirmed" in row:
-        row["confirmed"] = bool(row["confirmed"])
+    row |= {flag: bool(row[flag]) for flag in ("confirmed", DROPPED_KEY) if flag in row}
     if "timestamp" in result:
         row["timestamp"] = result["timestamp"]
     if (invalidity := result.get("invalidity", "correct")) != "correct":

@@ -100,13 +100,13 @@ def _unpaired(row: Row, other: Row) -> str:
 
 def _counts(outcome: Outcome) -> str:
     failures = len(outcome.failures)
-    text = f"Of {outcome.space_size} configurations, {len(outcome.rows) - failures} were "
+    text = f"Of {outcome.space_size} configurations, {len(outcome.rows) - failures - len(outcome.dropped)} were "
     text += "looked up" if outcome.replayed else "measured"
     if outcome.reused:
         text += f" ({outcome.reused} in earlier runs; --fresh ignores those)"
     if outcome.dropped:
         text += f", {len(outcome.dropped)} were dropped as too slow after a short timing"
-    text += f", {failures} failed and {max(0, outcome.pruned - len(outcome.dropped))} were pruned."
+    text += f", {failures} failed and {outcome.pruned} were pruned."
     combined = len(outcome.rows) + outcome.pruned - outcome.space_size
     if len(outcome.stages) > 1 and combined > 0:
         text += f" {combined} of those tried are extra: they combine the best of each stage."

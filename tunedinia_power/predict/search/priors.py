@@ -13,8 +13,7 @@ from tunedinia_power.files.atomic import FilePath
 from tunedinia_power.predict.search.criteria import Criteria
 from tunedinia_power.predict.search.ranks import RankScale
 from tunedinia_power.predict.search.space import EncodedSpace, Floats
-from tunedinia_power.results.outcome import dropped_rows
-from tunedinia_power.rows import Row, finite_number, objective_value, with_assumed_energy
+from tunedinia_power.rows import Row, finite_number, is_dropped, objective_value, with_assumed_energy
 from tunedinia_power.store.caches import Cache, read_cache
 from tunedinia_power.store.jsonfiles import read_json_text
 from tunedinia_power.store.meters import with_energy
@@ -52,17 +51,14 @@ def _from_cache(cache: Cache, label: str) -> Prior:
     except InputError:
         # A prior only steers, so where no meter is clearly the GPU's, time will do.
         rows = list(cache.rows)
-    return Prior(label, list(cache.tune_params), [*rows, *_dropped(cache)], {}, winners_only=False)
+    return Prior(label, list(cache.tune_params), _with_assumed_energies(rows), {}, winners_only=False)
 
 
-def _dropped(cache: Cache) -> list[Row]:
-    """Those of a stored run, which tell where the space is bad."""
-    run = cache.extra.get("run")
-    provenance = run.get("provenance") if isinstance(run, Mapping) else None
-    dropped = dropped_rows(provenance, cache.tune_params) if isinstance(provenance, Mapping) else []
-    figures = ((objective_value(row, "time"), objective_value(row, "power")) for row in cache.rows if dropped)
+def _with_assumed_energies(rows: Sequence[Row]) -> list[Row]:
+    """Those that were dropped tell where the space is bad."""
+    figures = ((objective_value(row, "time"), objective_value(row, "power")) for row in rows)
     readings = [(time_ms, power_w) for time_ms, power_w in figures if time_ms and power_w]
-    return [with_assumed_energy(row, readings) for row in dropped if readings]
+    return [with_assumed_energy(row, readings) if readings and is_dropped(row) else row for row in rows]
 
 
 def opinions(priors: Iterable[Prior], space: EncodedSpace, criteria: Criteria) -> Iterator[tuple[str, Floats]]:
