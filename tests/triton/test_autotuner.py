@@ -178,6 +178,14 @@ def test_each_goal_keeps_its_own_winner_and_the_next_process_measures_nothing(si
     assert not tuned(objective="time", cache_results=False)[1].from_disk
 
 
+def test_forks_compile_everything_and_the_program_only_loads_it(simulated, monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "empty"))
+    found_in_cache = []
+    monkeypatch.setattr(triton.knobs.compilation, "listener", lambda cache_hit, **_: found_in_cache.append(cache_hit))
+    assert tuned(objective="time")[0] == 4
+    assert found_in_cache == [True] * len(CONFIGS)
+
+
 def test_a_flush_is_measured_and_stated(simulated):
     simulated.gpu.l2_bytes = 1024
     warm, flushed = (tuned(objective="time", cold_l2=cold)[1] for cold in (False, True))

@@ -21,8 +21,9 @@ from tunedinia_power.gpu.device import Device, find_device
 from tunedinia_power.sensors import timebase
 from tunedinia_power.sensors.choice import listed
 from tunedinia_power.triton import meters
-from tunedinia_power.triton.bench import Call, TritonBench
+from tunedinia_power.triton.bench import TritonBench
 from tunedinia_power.triton.choice import choose
+from tunedinia_power.triton.compiling import Call
 from tunedinia_power.triton.record import Tuning, load_tuning, save_tuning
 from tunedinia_power.triton.tensors import Snapshot
 from tunedinia_power.triton.terms import Terms

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -11,15 +10,13 @@ from triton.runtime import driver
 from triton.runtime.errors import OutOfResources, PTXASError
 
 from tunedinia_power.gpu import replay
-from tunedinia_power.gpu.compile_pool import spare_cores
 from tunedinia_power.gpu.device import Device
 from tunedinia_power.observers.meter import Meter
 from tunedinia_power.observers.timer import Work
 from tunedinia_power.rows import Row
 from tunedinia_power.sensors import timebase
+from tunedinia_power.triton.compiling import Call, compile_ahead
 from tunedinia_power.workloads.function_work import FunctionWork
-
-Call = Callable[[], object]
 
 _CANNOT_RUN = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
 """The errors for which Triton's autotuner skips a configuration. Any other is a bug in the kernel, and is raised."""
@@ -33,7 +30,7 @@ class TritonBench:
 
     Args:
         launcher: Gives the function that launches a configuration once, with its hooks.
-        compiler: Gives a function that compiles one in any thread. None where kernels are interpreted.
+        compiler: Gives a function that compiles one without launching it. None where kernels are interpreted.
         restore: Puts the arguments back as they were.
         device: None where the kernel does not run on a CUDA device.
         do_bench: A timer like `triton.testing.do_bench`, to use in place of ours.
@@ -56,23 +53,9 @@ class TritonBench:
         self._has_rested = True
 
     def compile(self, places: Sequence[int], meanwhile: Call) -> None:
-        """Triton's compiler spends most of its time outside Python, so threads do.
-
-        A failure is dropped here. It comes again at the launch, where its hooks and its traceback are Triton's own.
-        """
         self._has_rested = True
-        if self._compiler is None:
-            return
-        active = driver.active
-        pool = ThreadPoolExecutor(
-            spare_cores() + 1, "compile", active.set_current_device, (active.get_current_device(),)
-        )
-        try:
-            jobs = [pool.submit(self._compiler(place)) for place in places]
-            meanwhile()
-            wait(jobs)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        if self._compiler:
+            compile_ahead([self._compiler(place) for place in places], meanwhile)
 
     def time_ms(self, place: int) -> float:
         try:
