@@ -29,6 +29,7 @@ from tunedinia_power import LearnedSearch
 from tunedinia_power.bridge.live_search import search_live
 from tunedinia_power.config_space import ConfigSpace
 from tunedinia_power.engine.dropping import DroppingScreener
+from tunedinia_power.observers.haste import Haste
 from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.history import History
 from tunedinia_power.results.ranking import identity, value
@@ -79,13 +80,13 @@ class Replayer:
     def prepare(self, configs: Sequence[Config]) -> None:
         pass
 
-    def screen(self, config: Config, limit_s: float | None = None) -> Row:
+    def screen(self, config: Config, haste: Haste | None = None) -> Row:
         key = identity(config, self._space.names)
         if key not in self.tried and len(self.tried) == self._most:
             raise Enough
         self.tried[key] = None
         row = self._space.rows[key]
-        if limit_s is not None and row.get("time", 0) / 1000 > limit_s:
+        if haste and haste.limit_s and row.get("time", 0) / 1000 > haste.limit_s:
             row = {**config, "time": row["time"], DROPPED_KEY: True}
             self.history.add_dropped(row)
         else:

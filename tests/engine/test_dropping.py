@@ -167,6 +167,14 @@ def test_the_limit_follows_from_the_band_and_the_lowest_power():
     assert limit_ms(Goal(), best | {"power_flags": "drifted"}) is None
 
 
+def test_what_could_be_in_the_band_or_the_fastest_is_not_beaten():
+    rule = LoserRule(Goal())
+    assert not rule.is_beaten(1.0, 700.0)
+    rule.learn(reading(1.0, 400.0, energy_error=0.02))
+    assert rule.is_beaten(0.00101, 420.0) and rule.is_beaten(0.002, 215.0)
+    assert not rule.is_beaten(0.002, 205.0) and not rule.is_beaten(0.00099, 700.0)
+
+
 def test_only_the_least_energy_at_fixed_clocks_allows_it():
     assert can_drop(Goal(), {"x": [1]}) and can_drop(Goal("edp"), {"x": [1]})
     assert not can_drop(Goal(), {"nvml_gr_clock": [1]})
@@ -177,9 +185,9 @@ def test_a_low_power_found_late_brings_back_what_it_puts_in_doubt():
     rows = [*[reading(1.0, 400.0)] * LEAST_READINGS, reading(2.0, 150.0), reading(9.0, 150.0), reading(1.5, 250.0)]
     history = History([], ["x"], "run", lambda record: None)
 
-    def screen(config, limit_s=None):
+    def screen(config, haste=None):
         row = config | rows[config["x"]]
-        if limit_s and row["time"] > 1000 * limit_s:
+        if haste and haste.limit_s and row["time"] > 1000 * haste.limit_s:
             history.add_dropped(row := config | {"time": row["time"], DROPPED_KEY: True})
         else:
             history.add(row)

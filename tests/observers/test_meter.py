@@ -7,6 +7,7 @@ import pytest
 from tests.fakes import FakeGpu, Load, fake_machine
 from tests.observers.support import AVERAGE, COUNTER, INSTANT, SAMPLES, STREAM, launcher, open_meter, read
 from tunedinia_power.errors import InputError, NoSensorError
+from tunedinia_power.observers.haste import Haste
 from tunedinia_power.observers.reading import MeasurementWarning
 from tunedinia_power.observers.timer import Work
 
@@ -67,7 +68,7 @@ def test_a_load_just_under_the_cap_is_watched_a_little_longer(machine):
     assert 0.25 <= read(machine, open_meter(), watts=693.0)["power_window"] < 0.3
 
 
-def replay_shape(machine, meter, seconds_and_watts):
+def replay_shape(machine, meter, seconds_and_watts, **options):
     """Read a load that is a function of the time since its first launch."""
     read(machine, meter)
     start_s = machine.clock.time_s
@@ -76,7 +77,7 @@ def replay_shape(machine, meter, seconds_and_watts):
         load = Load(*seconds_and_watts(max(0.0, machine.gpu.busy_until_s - start_s)))
         machine.driver.enqueue(stream, lambda: load)
 
-    return meter.read(Work(launch, STREAM)).row()
+    return meter.read(Work(launch, STREAM), **options).row()
 
 
 def test_a_load_that_is_steady_at_the_limit_needs_no_wait_for_the_cap(machine):
@@ -91,6 +92,33 @@ def test_a_hunting_cap_is_averaged_over_one_swing(machine):
     assert row["power"] == pytest.approx(700, rel=0.01)
     assert row["steady_time"] == pytest.approx(1000 / (700 + 240), rel=row["time_error"])
     assert row["power_window"] < 1.4
+
+
+@pytest.mark.parametrize("phase", range(6))
+def test_screening_does_not_wait_for_a_swing_of_a_cap_that_is_hunting_already(machine, phase):
+    machine.gpu.cap_delay_s, machine.gpu.is_capped = math.inf, lambda time_s: True
+
+    def swing(time_s):
+        share = 1 + 0.04 * math.sin(phase + 2 * math.pi * time_s)
+        return 1e-3 / share**0.4, 700 * share
+
+    row = replay_shape(machine, open_meter(), swing, haste=Haste())
+    assert row["power_window"] < 0.7 and row["energy_error"] - row["cold_error"] <= 0.04
+    assert row["steady_time"] == pytest.approx(1, rel=row["time_error"])
+    assert row["energy"] == pytest.approx(0.7, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("watts", "is_beaten", "is_brief"), [(735, True, True), (735, False, False), (795, True, False)]
+)
+def test_a_loser_a_little_over_the_cap_gets_a_brief_reading_with_a_wide_error(machine, watts, is_beaten, is_brief):
+    meter = open_meter()
+    read(machine, meter)
+    row = read(machine, meter, watts=watts, haste=Haste(is_beaten=lambda seconds, watts: is_beaten))
+    assert (row["power_window"] < 0.14) == is_brief
+    assert row["power_flags"] == "brief" or not is_brief
+    assert row["steady_time"] == pytest.approx((watts / 700) ** 0.25, rel=row["time_error"])
+    assert row["energy"] == pytest.approx(0.7 * (watts / 700) ** 0.25, rel=row["energy_error"])
 
 
 @pytest.mark.parametrize("phase", [0.0, 1.0, 2.0, 4.0, 5.0])

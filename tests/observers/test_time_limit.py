@@ -2,6 +2,7 @@ import pytest
 
 from tests.fakes import fake_machine
 from tests.observers.support import STREAM, launcher, open_meter, read
+from tunedinia_power.observers.haste import Haste
 from tunedinia_power.observers.host_timer import HostTimer
 from tunedinia_power.observers.meter import Meter
 from tunedinia_power.observers.time_limit import TooSlow
@@ -17,7 +18,7 @@ def test_slow_work_is_given_up_early_and_spoils_no_later_reading(machine, second
     read(machine, meter)
     began_s = timebase.now_s()
     with pytest.raises(TooSlow) as slow:
-        read(machine, meter, seconds, 650.0, limit_s=0.9 * seconds)
+        read(machine, meter, seconds, 650.0, haste=Haste(0.9 * seconds))
     assert slow.value.launch_s == pytest.approx(seconds, rel=0.005)
     assert timebase.now_s() - began_s < max(0.03, 4.1 * seconds)
     assert read(machine, meter, watts=300.0)["power"] == pytest.approx(300.0, rel=0.015)
@@ -30,7 +31,7 @@ def test_work_within_the_limit_is_read_as_without_one(seconds):
         with fake_machine() as machine:
             meter = open_meter()
             read(machine, meter)
-            rows.append(read(machine, meter, seconds, limit_s=limit_s))
+            rows.append(read(machine, meter, seconds, haste=Haste(limit_s)))
     assert rows[0] == rows[1]
 
 
@@ -43,7 +44,7 @@ def test_a_slow_host_is_not_taken_for_slow_work(machine):
 
     meter = open_meter()
     read(machine, meter)
-    assert "host_bound" in meter.read(Work(launch, STREAM), limit_s=1e-4).flags
+    assert "host_bound" in meter.read(Work(launch, STREAM), haste=Haste(1e-4)).flags
 
 
 def test_work_on_the_host_is_given_up_unless_one_batch_is_quick_or_it_has_rested(machine):
@@ -51,9 +52,9 @@ def test_work_on_the_host_is_given_up_unless_one_batch_is_quick_or_it_has_rested
     work = Work(lambda stream: timebase.sleep(stalls_s.pop() if stalls_s else 0.002))
     meter.read(work)
     with pytest.raises(TooSlow) as slow:
-        meter.read(work, limit_s=0.001)
+        meter.read(work, haste=Haste(0.001))
     assert slow.value.launch_s == pytest.approx(0.002, rel=0.1)
     stalls_s.append(0.01)
-    assert meter.read(work, limit_s=0.003).estimate.launch_s == pytest.approx(0.002, rel=0.1)
+    assert meter.read(work, haste=Haste(0.003)).estimate.launch_s == pytest.approx(0.002, rel=0.1)
     timebase.sleep(2.0)
-    assert meter.read(work, limit_s=0.001).estimate.launch_s == pytest.approx(0.002, rel=0.1)
+    assert meter.read(work, haste=Haste(0.001)).estimate.launch_s == pytest.approx(0.002, rel=0.1)

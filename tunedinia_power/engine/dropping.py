@@ -1,4 +1,4 @@
-"""Dropping a configuration on its time alone, where no likely power could bring its energy near the best."""
+"""Spending little on clear losers: some are dropped on their time alone, and others get only a brief reading."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from typing import Protocol
 
 from tunedinia_power.config_space import ConfigSpace
 from tunedinia_power.gpu.clocks import CORE_CLOCK, MEMORY_CLOCK, POWER_LIMIT
+from tunedinia_power.observers.haste import Haste
 from tunedinia_power.observers.time_limit import SHORT_TIMING_ERROR
 from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.history import History
@@ -52,15 +53,22 @@ class LoserRule:
         """For one launch. None while nothing may be dropped."""
         if len(self._readings) < LEAST_READINGS or not self._is_sound:
             return None
-        goal, floor_w = self._goal, FLOOR_SHARE * min(power_w for _, power_w in self._readings)
+        floor_w = FLOOR_SHARE * min(power_w for _, power_w in self._readings)
+        return (1 + SHORT_TIMING_ERROR) * self._longest_of_interest_s(floor_w)
+
+    def is_beaten(self, least_s: float, least_w: float) -> bool:
+        return self._is_sound and least_s > self._longest_of_interest_s(least_w)
+
+    def _longest_of_interest_s(self, floor_w: float) -> float:
+        goal = self._goal
         band = 1 + goal.top / 100
-        limits_s = [band * self._least["energy"] / floor_w]
+        limits_s = [self._least["time"], band * self._least["energy"] / floor_w]
         if goal.objective == "edp":
             limits_s.append(math.sqrt(band * self._least["edp"] / floor_w))
         if goal.max_slowdown is not None:
             # The leanest may be too slow to compete, and then all that is fast enough may win.
             limits_s.append((1 + goal.max_slowdown / 100) * self._least["time"])
-        return (1 + SHORT_TIMING_ERROR) * max(limits_s)
+        return max(limits_s)
 
     def rules_out(self, dropped: Row) -> bool:
         limit_s = self.limit_s()
@@ -73,28 +81,40 @@ class LoserRule:
 class LimitedScreener(Protocol):
     def prepare(self, configs: Sequence[Config]) -> None: ...
 
-    def screen(self, config: Config, limit_s: float | None = None) -> Row:
-        """Measure it, or drop it if a launch takes longer than this, and tell the history."""
+    def screen(self, config: Config, haste: Haste | None = None) -> Row:
+        """Measure it or drop it, and tell the history."""
 
 
-class DroppingScreener:
-    """Screens for the search of one stage."""
+class BriefScreener:
+    """Gives every configuration a reading, which is brief for those that the rows so far beat."""
 
-    def __init__(self, screener: LimitedScreener, history: History, space: ConfigSpace, goal: Goal) -> None:
-        self._screener, self._history, self._space = screener, history, space
-        self._rule = LoserRule(goal)
-        for row in history.rows(space):
+    def __init__(self, screener: LimitedScreener, rows: Sequence[Row], goal: Goal) -> None:
+        self._screener, self._rule = screener, LoserRule(goal)
+        for row in rows:
             self._rule.learn(row)
-
-    def known(self) -> list[Row]:
-        """What was dropped earlier counts as untried, unless it would be dropped now."""
-        return [*self._history.rows(self._space), *map(self._rule.assumed, self.losers())]
 
     def prepare(self, configs: Sequence[Config]) -> None:
         self._screener.prepare(configs)
 
     def screen(self, config: Config) -> Row:
-        row = self._screener.screen(config, self._rule.limit_s())
+        row = self._screener.screen(config, Haste(is_beaten=self._rule.is_beaten))
+        self._rule.learn(row)
+        return row
+
+
+class DroppingScreener(BriefScreener):
+    """Screens for the search of one stage."""
+
+    def __init__(self, screener: LimitedScreener, history: History, space: ConfigSpace, goal: Goal) -> None:
+        super().__init__(screener, history.rows(space), goal)
+        self._history, self._space = history, space
+
+    def known(self) -> list[Row]:
+        """What was dropped earlier counts as untried, unless it would be dropped now."""
+        return [*self._history.rows(self._space), *map(self._rule.assumed, self.losers())]
+
+    def screen(self, config: Config) -> Row:
+        row = self._screener.screen(config, Haste(self._rule.limit_s(), self._rule.is_beaten))
         if is_dropped(row):
             return self._rule.assumed(row)
         self._rule.learn(row)

@@ -21,6 +21,7 @@ from tunedinia_power.errors import (
     WrongAnswerError,
 )
 from tunedinia_power.gpu.clocks import ClockControl
+from tunedinia_power.observers.haste import Haste
 from tunedinia_power.observers.meter import Meter
 from tunedinia_power.observers.time_limit import SHORT_TIMING_ERROR, TooSlow
 from tunedinia_power.observers.timer import Work
@@ -89,17 +90,17 @@ class Evaluator:
                 self._history.add(self._screened(config))
         return not failed(self._history.known_row(config))
 
-    def screen(self, config: Config, limit_s: float | None = None) -> Row:
-        """Verify it and take one short reading. One that fails gives a row too, as does one dropped for `limit_s`."""
+    def screen(self, config: Config, haste: Haste | None = None) -> Row:
+        """Verify it and take one short reading. One that fails gives a row too, as does one that is dropped."""
         try:
             with self._trying(config):
-                row = self._screened(config, limit_s)
+                row = self._screened(config, haste)
                 (self._history.add_dropped if is_dropped(row) else self._history.add)(row)
                 self._listen(Measured(row))
         except UndecidedError as undecided:
             self._probe(undecided.probes)
             known = self._history.row(config)
-            return known if known and failed(known) else self.screen(config, limit_s)
+            return known if known and failed(known) else self.screen(config, haste)
         return self._history.row(config) or row
 
     def works(self, config: Config) -> bool:
@@ -155,7 +156,7 @@ class Evaluator:
             self._listen(Measured(row))
         self._listen(Trying(None))
 
-    def _screened(self, config: Config, limit_s: float | None = None) -> Row:
+    def _screened(self, config: Config, haste: Haste | None = None) -> Row:
         compiled = {f"kernel_{name}": figure for name, figure in self._workload.features(config).items()}
         compiled_s = time.perf_counter()
         with self._costs.of("verify"):
@@ -164,7 +165,7 @@ class Evaluator:
         with self._costs.of("screen"):
             own = self._workload.columns(config)
             try:
-                reading = self._read(config, work, limit_s=limit_s)
+                reading = self._read(config, work, haste=haste or Haste())
             except TooSlow as slow:
                 reading = {"steady_time": 1000 * slow.launch_s, "time_error": SHORT_TIMING_ERROR, DROPPED_KEY: True}
         # Kernel Tuner's readers expect these of every row.
@@ -189,11 +190,11 @@ class Evaluator:
             return {name: each for name, each in derived.items() if finite_number(each) is not None}
         return {}
 
-    def _read(self, config: Config, work: Work, window_s: float | None = None, limit_s: float | None = None) -> Row:
+    def _read(self, config: Config, work: Work, window_s: float | None = None, haste: Haste | None = None) -> Row:
         with ExitStack() as stack:
             if self._workload.device:
                 stack.enter_context(ClockControl(self._workload.device)).apply(config)
-            reading = self._meter.read(work, window_s=window_s, limit_s=limit_s)
+            reading = self._meter.read(work, window_s=window_s, haste=haste)
             return self._meter.checked_for_settings(reading, config).row()
 
     def _patience_s(self) -> float:

@@ -11,7 +11,7 @@ from tunedinia_power.bridge.live_search import Screener, search_live
 from tunedinia_power.config_space import ConfigSpace
 from tunedinia_power.engine import confirm, sampling
 from tunedinia_power.engine.costs import Costs
-from tunedinia_power.engine.dropping import DroppingScreener, can_drop
+from tunedinia_power.engine.dropping import BriefScreener, DroppingScreener, can_drop
 from tunedinia_power.engine.evaluator import Evaluator
 from tunedinia_power.engine.events import Confirming, Journaling, Listener, Measured, Note, Ready, Searching
 from tunedinia_power.engine.explain import explain
@@ -37,7 +37,7 @@ from tunedinia_power.results.explanation import EXPLANATION_KEY
 from tunedinia_power.results.goal import Goal
 from tunedinia_power.results.history import JOURNAL_FOLDER, History
 from tunedinia_power.results.outcome import GLOSSARY_KEY, SECONDS_KEY, Outcome, StageRows, staged_size
-from tunedinia_power.results.ranking import FASTEST, best_row, identity, ranked
+from tunedinia_power.results.ranking import FASTEST, LEANEST, best_row, identity, ranked
 from tunedinia_power.results.savings import SAVINGS_KEY, Saving
 from tunedinia_power.results.stored import load_cache
 from tunedinia_power.rows import Config, Row, failed, failure_reason, finite_number, is_dropped
@@ -305,7 +305,8 @@ class _Session:
         """`first` is measured in any case, and is free."""
         self._evaluator.works(first)
         known = self._history.rows(space)
-        self._run_search(self._evaluator, space, known, strategy, budget, goal or self._request.goal)
+        screener = BriefScreener(self._evaluator, known, LEANEST) if self._request.recording else self._evaluator
+        self._run_search(screener, space, known, strategy, budget, goal or self._request.goal)
 
     def _run_search(
         self, screener: Screener, space: ConfigSpace, known: list[Row], strategy: Any, budget: int | None, goal: Goal

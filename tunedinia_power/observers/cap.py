@@ -20,6 +20,8 @@ _AT_LIMIT = 0.015
 
 _SETTLED_TIME_ERROR = 0.01
 _UNSETTLED_TIME_ERROR = 0.03
+# The controller moves clock and voltage together, so power changes at least twice as much as time does.
+_TIME_PER_POWER = 0.5
 
 
 class CapAllowance(NamedTuple):
@@ -30,6 +32,8 @@ class CapAllowance(NamedTuple):
     hunting: bool = False
     """The counted part is one swing of the controller, so a trend within it means nothing."""
     time_error: float = 0.0
+    power_error: float = 0.0
+    """What the power may yet gain, where the cap holds it below the limit."""
 
 
 def allow_for_cap(window: Window, settled_s: float, start_s: float) -> CapAllowance:
@@ -45,13 +49,15 @@ def allow_for_cap(window: Window, settled_s: float, start_s: float) -> CapAllowa
 
     too_early = end_s < _NEAR_WINDOW_S
     shares = [watts / limit_w for watts in _watts_after(window, start_s)] or [0.0]
-    if held_s is None and fmean(shares) <= 1:
-        return CapAllowance(start_s, awaited=too_early)
-    if abs(fmean(shares) - 1) <= _AT_LIMIT and max(shares) - min(shares) <= 2 * _AT_LIMIT:
+    excess = fmean(shares) - 1
+    if held_s is None and excess <= 0:
+        return CapAllowance(start_s, awaited=too_early, time_error=_SETTLED_TIME_ERROR * too_early)
+    if abs(excess) <= _AT_LIMIT and max(shares) - min(shares) <= 2 * _AT_LIMIT:
         # Steady at the limit is where the controller ends up, whatever it has done so far.
         return CapAllowance(start_s, awaited=too_early, time_error=_SETTLED_TIME_ERROR)
     if end_s < _CAPPED_WINDOW_S:
-        return CapAllowance(start_s, awaited=True, time_error=_UNSETTLED_TIME_ERROR)
+        time_error = math.hypot(_SETTLED_TIME_ERROR, _TIME_PER_POWER * excess)
+        return CapAllowance(start_s, awaited=True, time_error=time_error, power_error=max(0.0, -excess))
 
     start_s = max(settled_s, end_s - _CONTROL_PERIOD_S)
     over = fmean(_watts_after(window, start_s) or [0.0]) > (1 + _AT_LIMIT) * limit_w

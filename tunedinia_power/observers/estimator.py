@@ -6,7 +6,7 @@ Errors are relative half-widths, meant to hold a reading of several seconds at l
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
 
@@ -83,6 +83,7 @@ def estimate(window: Window) -> Estimate | None:
         if len(samples) < _LEAST_SAMPLES:
             return None
         power = _steady_power(window, window.response, samples, middle_s, launch_s)
+        power = replace(power, error=math.hypot(power.error, cap.power_error))
     host_bound = sum(batch.starved for batch in batches) > len(batches) / 2
     return Estimate(start_s, launch_s, math.hypot(time_error, cap.time_error), power, cap.awaited, host_bound)
 

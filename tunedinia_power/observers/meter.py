@@ -13,6 +13,7 @@ from tunedinia_power.gpu.foreign import ForeignDevice
 from tunedinia_power.observers.channel import Channel
 from tunedinia_power.observers.cuda_timer import CudaTimer
 from tunedinia_power.observers.estimator import Estimate, shortest_window_s
+from tunedinia_power.observers.haste import Haste
 from tunedinia_power.observers.host_timer import HostTimer
 from tunedinia_power.observers.reading import MeasurementWarning, Reading
 from tunedinia_power.observers.recording import Recorder, Witness
@@ -113,10 +114,10 @@ class Meter:
         """Of the columns that the further sensors add."""
         return {f"{key}_{each.name}": UNITS[key] for each in self.sensors_beside for key in ("energy", "power")}
 
-    def read(self, work: Work, *, window_s: float | None = None, limit_s: float | None = None) -> Reading:
+    def read(self, work: Work, *, window_s: float | None = None, haste: Haste | None = None) -> Reading:
         """Replay `work` for at least `window_s`, and on until the precision is met or the deadline has passed.
 
-        It may raise TooSlow instead, if its first launches each take longer than `limit_s`.
+        With `haste` the window may end sooner, or raise TooSlow.
         """
         while True:
             channels = [self._main, *(channel for channel in self._channels[1:] if channel.sensor)]
@@ -125,7 +126,7 @@ class Meter:
                 waiting.calibrate(work)
                 self._note_work(began_s)
                 continue
-            seen = self._record(work, window_s or 0.0, channels, limit_s)
+            seen = self._record(work, window_s or 0.0, channels, haste)
             verdicts = [channel.accepts(*each) for channel, each in zip(channels, seen, strict=True)]
             if all(verdicts):
                 main, *beside = (
@@ -133,7 +134,7 @@ class Meter:
                     for channel, (window, result) in zip(channels, seen, strict=True)
                     if result is not None
                 )
-                return self._flagged(replace(main, beside=tuple(beside)))
+                return self._flagged(replace(main, beside=tuple(beside)), haste)
 
     def checked_for_settings(self, reading: Reading, config: Config) -> Reading:
         """Flagged if the GPU did not hold the clocks or the limit that `config` asked for."""
@@ -155,7 +156,7 @@ class Meter:
                 channel.recorder.sensor.close()
 
     def _record(
-        self, work: Work, window_s: float, channels: list[Channel], limit_s: float | None
+        self, work: Work, window_s: float, channels: list[Channel], haste: Haste | None
     ) -> list[tuple[Window, Estimate | None]]:
         """One window, as each channel saw it."""
         began_s = timebase.now_s()
@@ -174,35 +175,38 @@ class Meter:
             latest[:] = estimates()
             if latest[0] is None or None in latest:
                 return len(so_far.batches) > 2 and so_far.end_s > 2 * least_s + _SILENT_SENSOR_S
-            return latest[0].meets(self._precision) or so_far.end_s >= self._deadline_s
+            return self._suffices(latest[0], haste) or so_far.end_s >= self._deadline_s
 
         least_s = max(window_s, *map(shortest_window_s, views()))
         recorder = self._main.recorder
         # The first launches after a rest may run at lowered clocks.
-        if limit_s is not None and not rested:
-            recorder = replace(recorder, timer=LimitedTimer(recorder.timer, limit_s))
+        if haste and haste.limit_s is not None and not rested:
+            recorder = replace(recorder, timer=LimitedTimer(recorder.timer, haste.limit_s))
         try:
             recorder.record(work, window, least_s, enough, *witnesses)
         finally:
             self._note_work(began_s)
         # The launches that were still queued add evidence, unless the host was late for them.
         final = estimates()
-        met_before, met_now = (each[0] is not None and each[0].meets(self._precision) for each in (latest, final))
+        met_before, met_now = (each[0] is not None and self._suffices(each[0], haste) for each in (latest, final))
         if None in final or (met_before and not met_now):
             final = latest
         return list(zip(views(), final, strict=True))
+
+    def _suffices(self, so_far: Estimate, haste: Haste | None) -> bool:
+        return haste.accepts(so_far, self._precision) if haste else so_far.meets(self._precision)
 
     def _note_work(self, began_s: float) -> None:
         now_s = timebase.now_s()
         self._warmth.note(began_s - self._last_busy_s, now_s - began_s)
         self._last_busy_s = now_s
 
-    def _flagged(self, reading: Reading) -> Reading:
+    def _flagged(self, reading: Reading, haste: Haste | None) -> Reading:
         if reading.window.process_count:
             reading.window.process_count -= self.idle_processes
         result = reading.estimate
         if not result.meets(self._precision):
-            reading = reading.flagged("imprecise")
+            reading = reading.flagged("brief" if self._suffices(result, haste) else "imprecise")
         if result.host_bound:
             reading = reading.flagged("host_bound")
             self.warn_once("host_bound", "the host could not keep the GPU busy, so time and energy include idle gaps")
