@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.predict.support import PARAMS, ROWS, configs_of, least, measurements, search, sweep
 from tunedinia_power import LearnedSearch
 from tunedinia_power.errors import InputError
-from tunedinia_power.predict.search import planner, pool, surrogate
+from tunedinia_power.predict.search import pool, surrogate
 
 
 def top(rows, percent=3):
@@ -114,10 +114,17 @@ def test_stops_in_a_space_where_most_fails():
     assert least(visited) == least(ROWS)
 
 
-def test_does_not_list_all_of_a_plateau(monkeypatch):
-    monkeypatch.setattr(planner, "_PLATEAU", 60)
-    visited, report = search([row | {"energy": 1.0} for row in ROWS])
+def test_does_not_list_all_of_a_plateau():
+    visited, report = search([row | {"energy": 1.0} for row in ROWS], patience=60)
     assert (len(visited), report.stop_reason) == (60, "plateau")
+
+
+def test_less_patience_ends_the_same_search_sooner():
+    (hasty, _), (patient, _) = search(ROWS, patience=8), search(ROWS)
+    assert len(hasty) < len(patient)
+    assert [row["energy"] for row in hasty if "energy" in row][-1] in {row.get("energy") for row in patient}
+    with pytest.raises(InputError, match="patience must be a whole number"):
+        LearnedSearch(patience=0)
 
 
 def test_noise_costs_little():

@@ -265,13 +265,16 @@ class _Session:
             budget = max(0, budget - spent)
         priors = shipped_priors(search, self._described, stage)
         priors += self._neighbours.priors if budget != 0 else []
-        self._strategies.append(make_strategy(search, self._request.goal, more_priors=priors, scout=self._evaluator))
+        goal, patience = self._request.goal, self._described.patience
+        self._strategies.append(
+            make_strategy(search, goal, more_priors=priors, scout=self._evaluator, patience=patience)
+        )
         if not self._drops_losers():
             self._tune(configs, anchor, self._strategies[-1], budget)
             return
         self._evaluator.works(anchor)
-        screener = DroppingScreener(self._evaluator, self._history, configs, self._request.goal)
-        self._run_search(screener, configs, screener.known(), self._strategies[-1], budget, self._request.goal)
+        screener = DroppingScreener(self._evaluator, self._history, configs, goal)
+        self._run_search(screener, configs, screener.known(), self._strategies[-1], budget, goal)
         screener.reconsider()
         self._losers += screener.losers()
 

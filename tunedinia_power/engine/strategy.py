@@ -34,7 +34,12 @@ def check_search(search: Search) -> None:
 
 
 def make_strategy(
-    search: Search, goal: Goal, *, more_priors: Sequence[Path] = (), scout: Scout | None = None
+    search: Search,
+    goal: Goal,
+    *,
+    more_priors: Sequence[Path] = (),
+    scout: Scout | None = None,
+    patience: int | None = None,
 ) -> str | Strategy:
     from tunedinia_power.predict.search import LearnedSearch
 
@@ -43,7 +48,9 @@ def make_strategy(
     if search.strategy != LEARNED:
         return search.strategy
     priors = [*search.priors, *more_priors]
-    return LearnedSearch(search.seed, prior=priors, max_slowdown=goal.max_slowdown, top=goal.top, scout=scout)
+    return LearnedSearch(
+        search.seed, prior=priors, max_slowdown=goal.max_slowdown, top=goal.top, scout=scout, patience=patience
+    )
 
 
 def shipped_priors(search: Search, described: Description, stage: str) -> list[Path]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from tunedinia_power.apps.contract import App, Arrays
+from tunedinia_power.apps.registry import APP_NAMES
 from tunedinia_power.apps.verify import check_outputs
 from tunedinia_power.errors import CompileError, CudaError, InputError, TunediniaError, WrongAnswerError
 from tunedinia_power.gpu.compare import KnownOutputs
@@ -23,6 +24,8 @@ from tunedinia_power.rows import Config, Row
 from tunedinia_power.workloads.protocol import Description, Workload
 
 _PLANS_KEPT = 64
+_SHIPPED_APPS_PATIENCE = 25
+"""Their spaces are wide but smooth. A user's may hide an isolated optimum, and takes the default."""
 
 
 class AppWorkload(Workload):
@@ -54,6 +57,7 @@ class AppWorkload(Workload):
             conditions={"settings": dict(settings), "compiler": "NVRTC {}.{}".format(*nvrtc_version())},
             identity={"source_sha256": app.source_sha256, "host_code_sha256": hashlib.sha256(host_code).hexdigest()},
             priors={stage: path for stage, path in recordings.items() if path.is_file()},
+            patience=_SHIPPED_APPS_PATIENCE if app.name in APP_NAMES else None,
         )
 
     def configurations(self, stage: str, anchor: Config) -> list[dict[str, Any]]:

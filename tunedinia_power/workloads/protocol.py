@@ -40,6 +40,8 @@ class Description:
     """The rest of what they depend on, such as hashes of code. A journal is reused only if both match."""
     priors: Mapping[str, Path] = field(default_factory=dict)
     """By stage, earlier measurements that come with it."""
+    patience: int | None = None
+    """The learned search's, where the space is known to reward a short search."""
     optimisations: Sequence["Optimisation"] = ()
     """Named ones, in the order of the ladder. Any other parameter counts as one of its own."""
 

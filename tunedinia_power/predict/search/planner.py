@@ -36,7 +36,13 @@ class Planner:
     """A configuration is nominated first and observed later, so that several can wait for the compiler at once."""
 
     def __init__(
-        self, space: EncodedSpace, features: Features, criteria: Criteria, opinions: Sequence[Floats], seed: int
+        self,
+        space: EncodedSpace,
+        features: Features,
+        criteria: Criteria,
+        opinions: Sequence[Floats],
+        seed: int,
+        patience: int | None = None,
     ) -> None:
         rng = np.random.default_rng(seed)
         self.model = Surrogate(space, features, criteria, opinions, rng)
@@ -44,7 +50,9 @@ class Planner:
         self._opening = _opening(space, features, opinions, rng)
         self._opening_length = _OPENING + (_FAVOURITES if opinions else 0)
         self._nominations = 0
-        self._patience = int(np.clip(_PATIENCE_PER_ROOT * np.sqrt(space.size), _LEAST_PATIENCE, _MOST_PATIENCE))
+        by_size = max(_LEAST_PATIENCE, int(_PATIENCE_PER_ROOT * np.sqrt(space.size)))
+        self._patience = min(by_size, patience or _MOST_PATIENCE)
+        self._plateau = patience or _PLATEAU
 
     @property
     def ready(self) -> bool:
@@ -99,7 +107,7 @@ class Planner:
             return None
         aim = self.model.aims()[0]
         in_band = aim.costs <= aim.band
-        if in_band.sum() >= _PLATEAU and (aim.costs[: -self._patience] <= aim.band / 3).any():
+        if in_band.sum() >= self._plateau and (aim.costs[: -self._patience] <= aim.band / 3).any():
             return "plateau"
         tolerated = _MISSED_SHARE * in_band.sum()
         if in_band[-self._patience :].sum() < tolerated and self.expected_left() < tolerated:

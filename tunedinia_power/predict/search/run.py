@@ -31,6 +31,7 @@ class SearchRun:
         priors: Sequence[Prior],
         scout: Scout | None,
         seed: int,
+        patience: int | None,
         report: SearchReport,
     ) -> None:
         self._tuning = tuning
@@ -41,7 +42,7 @@ class SearchRun:
         self._space = EncodedSpace(tuning.tune_params, tuning.configs)
         usable = list(opinions(priors, self._space, criteria)) if self._space.size > 1 else []
         features = Features(self._space, tuning.block_size_names)
-        self._planner = Planner(self._space, features, criteria, [scores for _, scores in usable], seed)
+        self._planner = Planner(self._space, features, criteria, [scores for _, scores in usable], seed, patience)
         self._compiling: deque[int] = deque()
         self._compiled: list[int] = []
         self._rows: list[Row] = []

@@ -33,6 +33,7 @@ class LearnedSearch:
         max_slowdown: Only configurations within this percentage of the fastest one's time compete.
         top: Look for all that is within this percentage of the best.
         scout: Compiles ahead of the GPU, and reports what the compiler made of each configuration.
+        patience: The most trials that must bring little news before it stops. It is also content with a top this large.
     """
 
     def __init__(
@@ -43,10 +44,13 @@ class LearnedSearch:
         max_slowdown: float | None = None,
         top: float = 3.0,
         scout: Scout | None = None,
+        patience: int | None = None,
     ) -> None:
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed must be a whole number of 0 or more, not {seed!r}")
-        self.seed = int(seed)
+        if patience is not None and (not isinstance(patience, int | np.integer) or patience < 1):
+            raise InputError(f"patience must be a whole number of 1 or more, not {patience!r}")
+        self.seed, self.patience = int(seed), patience
         self.top = checked_percent("top", top)
         self.max_slowdown = None if max_slowdown is None else checked_percent("max_slowdown", max_slowdown)
         self.report = SearchReport()
@@ -67,4 +71,6 @@ class LearnedSearch:
         self.report = SearchReport()
         # The matrices are small, and the number of threads would change the rounding, and with it the search.
         with threadpool_limits(1, user_api="blas"):
-            return SearchRun(tuning, criteria, self._priors, self._scout, self.seed, self.report).search()
+            return SearchRun(
+                tuning, criteria, self._priors, self._scout, self.seed, self.patience, self.report
+            ).search()
