@@ -15,7 +15,7 @@ from tunedinia_power.gpu.device import find_device
 from tunedinia_power.gpu.foreign import ForeignDevice
 from tunedinia_power.observers.reading import MeasurementWarning
 from tunedinia_power.sensors import Amd, FunctionSensor, Jetson, Rapl
-from tunedinia_power.sensors.choice import open_sensor
+from tunedinia_power.sensors.choice import open_sensors
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -134,7 +134,7 @@ def test_a_function_that_fails_or_answers_nonsense_is_named(machine):
 def test_the_default_suits_the_device(machine, tmp_path):
     def name(device=None, **foreign):
         made = ForeignDevice("X1", **foreign) if foreign else None
-        return open_sensor(None, device, required=True, foreign=made).name
+        return open_sensors(None, device, required=True, foreign=made)[0].name
 
     assert (name(find_device()), name(), name(kind="cpu"), name(kind="amd")) == ("nvml", "rapl", "rapl", "amd")
     assert name(kind="nvidia", pci_bus_id=machine.gpu.pci_bus_id) == "nvml"

@@ -61,13 +61,6 @@ def open_sensors(
     return opened
 
 
-def open_sensor(
-    choice: SensorChoice, device: "Device | None", *, required: bool, foreign: ForeignDevice | None = None
-) -> Sensor | None:
-    """The first of `open_sensors`."""
-    return next(iter(open_sensors(listed(choice)[:1], device, required=required, foreign=foreign)), None)
-
-
 def _checked_name(text: str) -> str:
     kind, _, detail = (part.strip() for part in text.partition(":"))
     kind = kind.lower()
