@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import getitem
 from pathlib import Path
 from typing import Any, Generic, NoReturn, Self, TypeAlias, TypeVar
 
@@ -21,6 +22,12 @@ from tunedinia_power.gpu.tolerance import Tolerance
 Problem = TypeVar("Problem")
 Config: TypeAlias = Mapping[str, int]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
+Family: TypeAlias = Mapping[str, Sequence[int]]
+"""Variants that limit some parameters to these values."""
+
+
+def in_family(config: Config, family: Family) -> bool:
+    return all(config[name] in values for name, values in family.items())
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +111,8 @@ class App(Generic[Problem]):
     parameters: tuple[Parameter, ...]
     fits: Callable[[Config, Problem, DeviceLimits], bool] = _always_fits
     """Whether a combination is valid here. It admits one spelling of each variant, and always the baseline."""
+    families: tuple[Family, ...] = ({},)
+    """Between them they hold all that `fits` admits, so that listing the space need not try every combination."""
     optimisations: tuple[Optimisation, ...] = ()
     """In the order in which one would add them. A parameter that none names is one of its own."""
 
@@ -196,5 +205,12 @@ class App(Generic[Problem]):
         fixed = others or self.baseline
         axes = [each.values if each.stage == stage else (fixed[each.name],) for each in self.parameters]
         names = list(self.baseline)
-        combinations = (dict(zip(names, values, strict=True)) for values in itertools.product(*axes))
+        places: set[tuple[int, ...]] = set()
+        for family in self.families:
+            allowed = (
+                [place for place, value in enumerate(axis) if value in family.get(name, axis)]
+                for name, axis in zip(names, axes, strict=True)
+            )
+            places.update(itertools.product(*allowed))
+        combinations = (dict(zip(names, map(getitem, axes, each), strict=True)) for each in sorted(places))
         return [config for config in combinations if self.fits(config, problem, device)]
