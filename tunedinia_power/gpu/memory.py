@@ -13,12 +13,20 @@ from tunedinia_power.gpu.plan import POISON_WORD, Buffer, Input, View
 
 OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
 
+# CUDA packs small arrays at multiples of 512 bytes, wherever earlier ones left room. Contended atomics can be half as
+# slow again at one such offset as at another, which would make a configuration's time depend on those tried before it.
+_ALIGNMENT_BYTES = 4096
+
 
 @dataclass(frozen=True, slots=True)
 class _Allocation:
-    address: int
+    base: int
     nbytes: int
     itemsize: int
+
+    @property
+    def address(self) -> int:
+        return self.base + -self.base % _ALIGNMENT_BYTES
 
 
 class Workspace:
@@ -45,7 +53,7 @@ class Workspace:
         kept = set(names)
         for kind, name in list(self._held):
             if kind is Buffer and name not in kept:
-                call("cuMemFree", self._held.pop((kind, name)).address)
+                call("cuMemFree", self._held.pop((kind, name)).base)
 
     def poison(self, buffers: Iterable[Buffer]) -> None:
         for buffer in buffers:
@@ -65,18 +73,18 @@ class Workspace:
 
     def close(self) -> None:
         while self._held:
-            call("cuMemFree", self._held.popitem()[1].address)
+            call("cuMemFree", self._held.popitem()[1].base)
 
     def _hold(self, kind: type, name: str, nbytes: int, itemsize: int) -> int:
         held = self._held.pop((kind, name), None)
         if held and held.nbytes == nbytes:
-            address = held.address
+            base = held.base
         else:
             if held:
-                call("cuMemFree", held.address)
-            address = _allocate(name, nbytes)
-        self._held[kind, name] = _Allocation(address, nbytes, itemsize)
-        return address
+                call("cuMemFree", held.base)
+            base = _allocate(name, nbytes + _ALIGNMENT_BYTES)
+        held = self._held[kind, name] = _Allocation(base, nbytes, itemsize)
+        return held.address
 
 
 def _allocate(name: str, nbytes: int) -> int:
