@@ -55,7 +55,8 @@ def test_the_space_holds_the_baseline_and_uses_every_value(app, problem):
 
 def test_every_parameter_has_a_meaning_and_every_choice_its_labels(app):
     for each in app.parameters:
-        assert each.meaning and len(each.labels) == (len(each.values) if each.values[:2] == (0, 1) else 0), each.name
+        is_choice = each.values == tuple(range(len(each.values)))
+        assert each.meaning and len(each.labels) == (len(each.values) if is_choice else 0), each.name
 
 
 def test_stage_parameters_carry_their_prefix(app):

@@ -41,8 +41,10 @@ def test_the_recording_is_of_these_kernels_and_plans(app, problem):
         space = ConfigSpace.of(app.tune_params, space)
         assert all(config in space for config in recorded)
         size_then = sum(all(each[name] in recording.tune_params[name] for name in each) for each in space)
-        assert recording.extra.get("space_size", len(recorded)) == size_then
-        assert len(recorded) == size_then or len(recorded) >= SPREAD + sum(count for _, count in SEARCHED)
+        # A restriction may have been lifted since, so the old values can make up more configurations than they did.
+        stated_size = recording.extra.get("space_size", len(recorded))
+        assert len(recorded) <= stated_size <= size_then
+        assert len(recorded) == stated_size or len(recorded) >= SPREAD + sum(count for _, count in SEARCHED)
         assert len(having(recording.rows, "energy")) >= 0.97 * len(recorded)
 
 
