@@ -96,6 +96,7 @@ APP = App(
     parameters=space.PARAMETERS,
     optimisations=space.OPTIMISATIONS,
     fits=space.fits,
+    families=space.FAMILIES,
     settings=(
         Setting("source", -1, "the node to start from, counted from 0; -1: a Rodinia file's, else 0", minimum=-1),
         Setting(

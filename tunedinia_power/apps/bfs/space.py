@@ -1,7 +1,7 @@
 """bfs's tunables."""
 
 from tunedinia_power.apps.bfs.problem import Graph
-from tunedinia_power.apps.contract import Config, Optimisation, Parameter
+from tunedinia_power.apps.contract import Config, Family, Optimisation, Parameter, in_family
 from tunedinia_power.gpu.limits import DeviceLimits
 
 MASKS, QUEUE_LAUNCHES, QUEUE_PERSISTENT = range(3)
@@ -10,13 +10,17 @@ PARAMETERS = (
     Parameter.choice(
         "traversal", ("byte masks", "queue, a launch per level", "queue, one launch"), "how the frontier is kept"
     ),
-    Parameter("block_size_x", (512, 1024), 512, "threads in a block"),
-    Parameter("blocks_per_sm", (1, 3), 1, "queue: resident blocks, which also caps the registers"),
-    Parameter("bottom_up_ratio", (0, 4, 16), 0, "queue: go bottom-up when frontier × this > unvisited nodes"),
-    Parameter("edges_in_flight", (1, 2, 4), 1, "queue: edges that a thread loads before it looks at any"),
+    # CUDA allows no more than 1024.
+    Parameter("block_size_x", (256, 512, 768, 1024), 512, "threads in a block"),
+    Parameter("blocks_per_sm", (1, 2, 3, 4, 6), 1, "queue: resident blocks, which also caps the registers"),
+    Parameter("bottom_up_ratio", (0, 2, 4, 8, 16), 0, "queue: go bottom-up when frontier × this > unvisited nodes"),
+    Parameter("edges_in_flight", (1, 2, 4, 8), 1, "queue: edges that a thread loads before it looks at any"),
     Parameter.switch("pool_edges", "queue: a warp deals its nodes' edges out evenly among its threads"),
     Parameter.switch("test_first", "queue: read a node's visited bit before trying to set it atomically"),
-    Parameter("staged_nodes", (32, 256), 32, "queue: new nodes that a warp can gather before it queues them"),
+    # 352 fills the static shared memory of a block of 1024 threads.
+    Parameter(
+        "staged_nodes", (32, 128, 256, 352, 512), 32, "queue: new nodes that a warp can gather before it queues them"
+    ),
     Parameter.switch("stream_graph", "queue: load the graph with an evict-first hint"),
 )
 
@@ -32,15 +36,32 @@ OPTIMISATIONS = (
     Optimisation("block shape", ("block_size_x", "blocks_per_sm"), within=("traversal",)),
 )
 
-_BLOCK_SHAPES = {(512, 3), (1024, 1)}
-# Testing first costs a load and saves an atomic, so it is tried only where top-down has to take the dense levels.
-_TESTS_FIRST = {"traversal": QUEUE_PERSISTENT, "bottom_up_ratio": 0, "staged_nodes": 256}
+_QUEUES = {"traversal": (QUEUE_LAUNCHES, QUEUE_PERSISTENT)}
+FAMILIES: tuple[Family, ...] = (
+    {each.name: (each.baseline,) for each in PARAMETERS if each.name != "block_size_x"},
+    _QUEUES | {"test_first": (0,)},
+    # Testing first costs a load and saves an atomic, so it is tried only where top-down has to take the dense levels.
+    _QUEUES | {"bottom_up_ratio": (0,)},
+)
+
+_LEAST_RESIDENT_THREADS = 512
+_MOST_RESIDENT_THREADS = 1536
+_MOST_STATIC_SHARED_BYTES = 48 * 1024
 
 
 def fits(config: Config, _: Graph, device: DeviceLimits) -> bool:
-    if config["traversal"] == MASKS:
-        return all(config[each.name] == each.baseline for each in PARAMETERS if each.name != "block_size_x")
-    if config["test_first"] and any(config[name] != value for name, value in _TESTS_FIRST.items()):
+    if not any(in_family(config, family) for family in FAMILIES):
         return False
+    if config["traversal"] == MASKS:
+        return True
     threads, blocks = config["block_size_x"], config["blocks_per_sm"]
-    return (threads, blocks) in _BLOCK_SHAPES and threads * blocks <= device.threads_per_sm
+    # Fewer threads cannot hide the scattered loads. More would have 32 registers each, and spill.
+    if not _LEAST_RESIDENT_THREADS <= threads * blocks <= min(_MOST_RESIDENT_THREADS, device.threads_per_sm):
+        return False
+    # Each warp has its staged nodes and 32 words of the bitmap.
+    shared_bytes = 4 * (threads // 32) * (config["staged_nodes"] + 32)
+    reserved_bytes = device.shared_bytes_per_sm - device.shared_bytes_per_block
+    return (
+        shared_bytes <= _MOST_STATIC_SHARED_BYTES
+        and blocks * (shared_bytes + reserved_bytes) <= device.shared_bytes_per_sm
+    )
