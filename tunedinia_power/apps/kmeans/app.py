@@ -90,6 +90,7 @@ APP = App(
     parameters=space.PARAMETERS,
     optimisations=space.OPTIMISATIONS,
     fits=space.fits,
+    families=space.FAMILIES,
     settings=(
         Setting("n", 4_000_000, "generated points", maximum=files.MOST_POINTS, sizing=True),
         Setting("d", 34, "features of a generated point", maximum=files.MOST_FEATURES, sizing=True),

@@ -7,6 +7,7 @@ from tunedinia_power.apps.kmeans.problem import Clustering
 from tunedinia_power.gpu.plan import round_up
 
 _PANEL_POINTS = 128
+_WIDEST_TILE_POINTS = 256  # A staged tile is copied whole, even the last.
 _MOST_SUM_COPIES = 16
 _MOST_SUM_VALUES = 1 << 16
 
@@ -45,7 +46,7 @@ def constants(problem: Clustering) -> dict[str, int]:
 
 def inputs(problem: Clustering) -> Arrays:
     n, d = problem.n, problem.d
-    extra_points, extra_features = round_up(n, _PANEL_POINTS) - n, row_pitch(d) - d
+    extra_points, extra_features = round_up(n, _WIDEST_TILE_POINTS) - n, row_pitch(d) - d
     rows = problem.points
     if extra_points or extra_features:
         rows = np.pad(rows, ((0, extra_points), (0, extra_features)))

@@ -1,8 +1,6 @@
 """kmeans's tunables, and the launch shape that follows from them."""
 
-from collections.abc import Mapping
-
-from tunedinia_power.apps.contract import Config, Optimisation, Parameter
+from tunedinia_power.apps.contract import Config, Family, Optimisation, Parameter, in_family
 from tunedinia_power.apps.kmeans import layout
 from tunedinia_power.apps.kmeans.problem import Clustering
 from tunedinia_power.gpu.limits import DeviceLimits
@@ -25,12 +23,14 @@ PARAMETERS = (
     ),
     Parameter.choice("centres_in", ("global memory", "shared memory", "registers"), "where the centres are kept"),
     Parameter.switch("shared_bins", "each warp sums in shared memory, rather than by global atomics"),
-    Parameter("clusters_at_once", (1, 8), 1, "the most distances that one pass over a point's features works on"),
-    Parameter("points_per_thread", (1, 2, 4), 1, "points that share each load of a centre"),
-    Parameter("members_at_once", (1, 4), 1, "points of a cluster that are loaded together to be summed"),
-    Parameter("stages", (1, 2), 1, "staging: tiles that each warp holds in shared memory"),
-    Parameter("block_size", (128, 256), 256, "threads in a block"),
-    Parameter("warps_per_sm", (0, 8, 12, 20, 32), 0, "warps that share the tiles; 0: a warp for each tile"),
+    # From k on, one pass does all clusters.
+    Parameter("clusters_at_once", (1, 2, 4, 8), 1, "the most distances that one pass over a point's features works on"),
+    # A warp's tile must divide what the points are padded to.
+    Parameter("points_per_thread", (1, 2, 4, 8), 1, "points that share each load of a centre"),
+    Parameter("members_at_once", (1, 2, 4), 1, "points of a cluster that are loaded together to be summed"),
+    Parameter("stages", (1, 2, 3), 1, "staging: tiles that each warp holds in shared memory"),
+    Parameter("block_size", (64, 128, 256, 512), 256, "threads in a block"),
+    Parameter("warps_per_sm", (0, 4, 6, 8, 12, 16, 20, 32), 0, "warps that share the tiles; 0: a warp for each tile"),
 )
 
 OPTIMISATIONS = (
@@ -49,18 +49,27 @@ OPTIMISATIONS = (
 )
 
 _MOST_CENTRE_REGISTERS = 180
+_MOST_UNROLLED_MEMBERS = 16  # More are slow to compile.
 
-# The families of variants, each with the values that it limits itself to.
-_FUSED = {"accumulation": (ALL_POINTS, MOVED_POINTS), "clusters_at_once": (8,), "block_size": (128,)}
-_STAGED = _FUSED | {"staging": (ASYNC_COPY, BULK_COPY)}
-_UNSTAGED = {"staging": (DIRECT,), "stages": (1,)}
-_ALL_IN_GLOBAL_MEMORY = {"centres_in": (GLOBAL_MEMORY,), "shared_bins": (0,), "warps_per_sm": (0,)}
-_FAMILIES: tuple[Mapping[str, tuple[int, ...]], ...] = (
-    _UNSTAGED | _ALL_IN_GLOBAL_MEMORY | {"accumulation": (OWN_KERNEL,), "points_per_thread": (1, 2)},
-    _UNSTAGED | _ALL_IN_GLOBAL_MEMORY | _FUSED,
-    _UNSTAGED | _FUSED | {"centres_in": (SHARED_MEMORY,), "points_per_thread": (1, 2), "warps_per_sm": (0, 20, 32)},
-    _STAGED | {"centres_in": (SHARED_MEMORY,), "warps_per_sm": (8, 12, 20, 32)},
-    _STAGED | {"centres_in": (REGISTERS,), "warps_per_sm": (8,), "shared_bins": (1,), "stages": (2,)},
+_FUSED: Family = {"accumulation": (ALL_POINTS, MOVED_POINTS), "clusters_at_once": (4, 8)}
+_STAGED: Family = {**_FUSED, "staging": (ASYNC_COPY, BULK_COPY)}
+# Direct loads stay within a panel of 128 points.
+_UNSTAGED: Family = {"staging": (DIRECT,), "stages": (1,), "points_per_thread": (1, 2, 4)}
+_ALL_IN_GLOBAL_MEMORY: Family = {"centres_in": (GLOBAL_MEMORY,), "shared_bins": (0,), "warps_per_sm": (0,)}
+FAMILIES: tuple[Family, ...] = (
+    {**_UNSTAGED, **_ALL_IN_GLOBAL_MEMORY, "accumulation": (OWN_KERNEL,)},
+    {**_UNSTAGED, **_ALL_IN_GLOBAL_MEMORY, **_FUSED},
+    # Without staging, only other warps hide a warp's loads.
+    {**_UNSTAGED, **_FUSED, "centres_in": (SHARED_MEMORY,), "warps_per_sm": (0, 12, 16, 20, 32)},
+    {**_STAGED, "centres_in": (SHARED_MEMORY,), "warps_per_sm": (4, 6, 8, 12, 16, 20, 32)},
+    # Up to 8 warps have 255 registers a thread, of which the centres leave few for points.
+    {
+        **_STAGED,
+        "centres_in": (REGISTERS,),
+        "warps_per_sm": (4, 6, 8),
+        "shared_bins": (1,),
+        "points_per_thread": (1, 2, 4),
+    },
 )
 
 
@@ -84,10 +93,18 @@ def shared_bytes(config: Config, problem: Clustering) -> int:
     return tiles + centres + bins + barriers + 4 * warps
 
 
+def _repeats_a_grouping(clusters_at_once: int, k: int) -> bool:
+    """Whether the next larger value makes the same groups of clusters. The two ends of the range always stay."""
+    return clusters_at_once in (2, 4) and ceil_div(k, clusters_at_once) == ceil_div(k, 2 * clusters_at_once)
+
+
 def fits(config: Config, problem: Clustering, device: DeviceLimits) -> bool:
-    if not any(all(config[name] in values for name, values in family.items()) for family in _FAMILIES):
+    resident_threads = 32 * config["warps_per_sm"]
+    if resident_threads > device.threads_per_sm or resident_threads % config["block_size"]:
         return False
-    if 32 * config["warps_per_sm"] > device.threads_per_sm:
+    if config["points_per_thread"] * config["members_at_once"] > _MOST_UNROLLED_MEMBERS:
+        return False
+    if _repeats_a_grouping(config["clusters_at_once"], problem.k):
         return False
     if config["staging"] == BULK_COPY and device.compute_capability < 90:
         return False
@@ -99,4 +116,6 @@ def fits(config: Config, problem: Clustering, device: DeviceLimits) -> bool:
     block_bytes = round_up(shared_bytes(config, problem), 128) + reserved_bytes
     if block_bytes * max(1, _blocks_per_sm(config)) > device.shared_bytes_per_sm:
         return False
-    return config["accumulation"] != MOVED_POINTS or not problem.has_extreme_values
+    if config["accumulation"] == MOVED_POINTS and problem.has_extreme_values:
+        return False
+    return any(in_family(config, family) for family in FAMILIES)
