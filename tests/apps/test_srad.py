@@ -87,6 +87,13 @@ def test_iterations_are_fused_only_around_a_small_region():
     assert not APP.fits(FUSED, load_problem(APP, rows=512, cols=512, steps=1), H100)
 
 
+def test_the_widest_fused_strips_need_surroundings_that_start_on_a_whole_load():
+    for left, aligned in ((19 + 8, True), (19 + 4, False)):
+        image = load_problem(APP, rows=512, cols=512, roi_left=left)
+        assert APP.fits(FUSED, image, H100)
+        assert APP.fits(FUSED | {"cols_per_thread": 8, "prefetch_rows": 1}, image, H100) == aligned
+
+
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [

@@ -49,6 +49,7 @@ APP = App(
     parameters=space.PARAMETERS,
     optimisations=space.OPTIMISATIONS,
     fits=space.fits,
+    families=space.FAMILIES,
     settings=(
         Setting("variant", "auto", "Rodinia's variant; auto: v1 with a picture, else v2", choices=("auto", "v1", "v2")),
         Setting("rows", 8192, "rows; by default a picture's own, or 502 for v1", maximum=_LONGEST_SIDE, sizing=True),

@@ -111,7 +111,7 @@ class _Planner:
 
     def _kept_cols(self, fused: int) -> int:
         width = self.config["cols_per_thread"]
-        return (32 - ceil_div(fused, width) - ceil_div(2 * fused, width)) * width
+        return space.kept_lanes(fused, width) * width
 
     def _arguments(self, before: Input | Buffer, after: Buffer, area: Region, step: int) -> tuple[Argument, ...]:
         image = self.image

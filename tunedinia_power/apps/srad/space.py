@@ -1,19 +1,22 @@
 """srad's tunables."""
 
-from tunedinia_power.apps.contract import Config, Optimisation, Parameter
+from tunedinia_power.apps.contract import Config, Family, Optimisation, Parameter, in_family
 from tunedinia_power.apps.srad.problem import Image
 from tunedinia_power.gpu.limits import DeviceLimits
+from tunedinia_power.gpu.plan import ceil_div
 
 TWO_PASSES, ONE_PASS, REGISTER_STRIPS = range(3)
 
 PARAMETERS = (
     Parameter.choice("structure", ("two kernels", "one kernel", "register strips"), "how an iteration is laid out"),
-    Parameter("fused_steps", (1, 2, 4, 5), 1, "strips: iterations per pass over memory"),
+    Parameter("fused_steps", (1, 2, 3, 4, 5, 6, 8, 10), 1, "strips: iterations per pass over memory"),
     Parameter("block_size_x", (16, 32, 64, 128, 256), 16, "threads across a block"),
-    Parameter("block_size_y", (1, 4, 8, 16), 16, "threads down a block"),
-    Parameter("cols_per_thread", (1, 2, 4), 1, "strips: columns a thread owns, and the width of its loads and stores"),
-    Parameter("rows_per_thread", (1, 16, 64, 128, 256), 1, "strips: rows that a warp slides down"),
-    Parameter("prefetch_rows", (1, 2, 4), 1, "strips: rows that are loaded ahead of the arithmetic"),
+    Parameter("block_size_y", (1, 2, 4, 8, 16, 32), 16, "threads down a block"),
+    Parameter("cols_per_thread", (1, 2, 4, 8), 1, "strips: columns a thread owns, and loads and stores at once"),
+    Parameter(
+        "rows_per_thread", (1, 16, 32, 64, 96, 128, 192, 256, 384, 512), 1, "strips: rows that a warp slides down"
+    ),
+    Parameter("prefetch_rows", (1, 2, 3, 4, 8), 1, "strips: rows that are loaded ahead of the arithmetic"),
 )
 
 OPTIMISATIONS = (
@@ -26,23 +29,44 @@ OPTIMISATIONS = (
     Optimisation("block shape", ("block_size_x", "block_size_y"), within=("structure",)),
 )
 
-_PIXEL_BLOCKS = {(16, 8), (16, 16), (32, 4), (32, 8), (32, 16), (64, 4), (64, 8), (128, 4)}
-_STRIP_CHOICES = {
-    "block_size_x": (64, 128, 256),
-    "block_size_y": (1,),
-    "cols_per_thread": (2, 4),
-    "rows_per_thread": (16, 64, 128, 256),
+_PIXELS: Family = {
+    "structure": (TWO_PASSES, ONE_PASS),
+    **dict.fromkeys(("fused_steps", "cols_per_thread", "rows_per_thread", "prefetch_rows"), (1,)),
 }
+_STRIPS: Family = {
+    "structure": (REGISTER_STRIPS,),
+    "block_size_x": range(32, 257),  # From one warp to the kernels' launch bound.
+    "block_size_y": (1,),
+    "rows_per_thread": range(16, 513),
+}
+FAMILIES = (_PIXELS, _STRIPS)
+
+_MOST_PIXELS_IN_PIPELINE = 32
+_MOST_UNROLLED_UPDATES = 80
 _LARGEST_SURROUNDINGS_SHARE = 0.25
 
 
+def kept_lanes(fused_steps: int, cols_per_thread: int) -> int:
+    """Each iteration spoils one column at a strip's left, and two at its right."""
+    return 32 - ceil_div(fused_steps, cols_per_thread) - ceil_div(2 * fused_steps, cols_per_thread)
+
+
 def fits(config: Config, image: Image, _: DeviceLimits) -> bool:
-    if config["structure"] != REGISTER_STRIPS:
-        unused = ("fused_steps", "cols_per_thread", "rows_per_thread", "prefetch_rows")
-        block = config["block_size_x"], config["block_size_y"]
-        return block in _PIXEL_BLOCKS and all(config[name] == 1 for name in unused)
-    if any(config[name] not in values for name, values in _STRIP_CHOICES.items()):
+    if in_family(config, _PIXELS):
+        return 64 <= config["block_size_x"] * config["block_size_y"] <= 1024
+    if not in_family(config, _STRIPS):
         return False
+    fused, cols = config["fused_steps"], config["cols_per_thread"]
+    # At least half of a strip's columns and of its rows are kept; the rest is work that its neighbours repeat.
+    if kept_lanes(fused, cols) < 16 or config["rows_per_thread"] < 3 * fused:
+        return False
+    # More pixels spill registers, and a longer loop is slow to compile.
+    if fused * cols > _MOST_PIXELS_IN_PIPELINE or fused * cols * config["prefetch_rows"] > _MOST_UNROLLED_UPDATES:
+        return False
+    if fused == 1:
+        return True
     # Fusing first iterates the region's surroundings alone to learn every q0, which pays only while they are small.
-    small_surroundings = image.roi_surroundings.pixels <= _LARGEST_SURROUNDINGS_SHARE * image.whole.pixels
-    return config["fused_steps"] == 1 or (config["fused_steps"] <= image.steps and small_surroundings)
+    # Unless they start on a whole load, a row's last load could pass the end of the image.
+    area = image.roi_surroundings
+    small_area = area.pixels <= _LARGEST_SURROUNDINGS_SHARE * image.whole.pixels
+    return fused <= image.steps and small_area and area.left % cols == 0
