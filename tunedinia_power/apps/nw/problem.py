@@ -39,7 +39,7 @@ def generate(length: int, penalty: int, seed: int) -> Pair:
 
 
 def small_problem(pair: Pair) -> Pair:
-    """Unequal lengths, three of the widest strips and the whole alphabet."""
+    """Unequal lengths, at least two strips of any width and the whole alphabet."""
     generator = np.random.default_rng(1)
     a, b = (generator.integers(len(ALPHABET), size=length, dtype=np.uint8) for length in (77, 531))
     return Pair(a, b, min(pair.penalty, 1000))

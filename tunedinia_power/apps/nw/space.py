@@ -11,11 +11,14 @@ PARAMETERS = (
     Parameter.choice(
         "wavefront", ("tiles", "register strips"), "a launch for each anti-diagonal of tiles, or one launch of strips"
     ),
-    Parameter("block_size_x", (16, 32, 64, 128), 16, "threads of a block: a tile's side, or 32 for each strip"),
-    Parameter("cols_per_thread", (1, 2, 4, 8), 1, "strips: columns that a lane owns"),
+    Parameter("block_size_x", (16, 32, 64, 128, 256), 16, "threads of a block: a tile's side, or 32 for each strip"),
+    # A lane's columns must divide the 32 that rows are padded to.
+    Parameter("cols_per_thread", (1, 2, 4, 8, 16), 1, "strips: columns that a lane owns"),
+    # A step's letters are one word of at most 8 bytes.
     Parameter("rows_per_step", (1, 2, 4, 8), 1, "strips: rows that a lane computes between exchanges"),
-    Parameter("store_lanes", (1, 2, 8), 1, "strips: lanes that wait for each other to store a row together"),
-    Parameter("handoff_rows", (8, 16, 32), 8, "strips: rows that a strip takes from its neighbour at a time"),
+    Parameter("store_lanes", (1, 2, 4, 8, 16, 32), 1, "strips: lanes that wait for each other to store a row together"),
+    # Each of a warp's 32 lanes fetches one row.
+    Parameter("handoff_rows", (2, 4, 8, 16, 32), 8, "strips: rows that a strip takes from its neighbour at a time"),
 )
 
 OPTIMISATIONS = (
@@ -27,6 +30,9 @@ OPTIMISATIONS = (
     Optimisation("block size", ("block_size_x",), within=("wavefront",)),
 )
 
+_MOST_PATCH_CELLS = 64  # A lane holds up to four patches in registers.
+_MOST_HANDOFF_CELLS = 256  # A hand-off's steps are unrolled, and more are slow to compile.
+
 
 def strip_shared_bytes(config: Config) -> int:
     delayed_rows = config["store_lanes"] * config["rows_per_step"] if config["store_lanes"] > 1 else 0
@@ -36,9 +42,12 @@ def strip_shared_bytes(config: Config) -> int:
 def fits(config: Config, _: Pair, device: DeviceLimits) -> bool:
     if config["wavefront"] == TILES:
         return config["block_size_x"] <= 64 and all(config[each.name] == each.baseline for each in PARAMETERS[2:])
-    if config["block_size_x"] < 32 or config["cols_per_thread"] == 1:
+    rows, cols, lanes = config["rows_per_step"], config["cols_per_thread"], config["store_lanes"]
+    if config["block_size_x"] < 32 or rows > config["handoff_rows"] or rows * cols > _MOST_PATCH_CELLS:
         return False
-    # Tall, narrow patches that are stored at once scatter 8-byte writes, and are about as slow as tiles.
-    if (config["rows_per_step"], config["cols_per_thread"], config["store_lanes"]) == (8, 2, 1):
+    if config["handoff_rows"] * cols > _MOST_HANDOFF_CELLS:
+        return False
+    # Single columns, and tall, narrow patches that are stored at once, scatter writes of 8 bytes or less.
+    if (cols == 1 and lanes <= 2) or (rows, cols, lanes) == (8, 2, 1):
         return False
     return strip_shared_bytes(config) <= device.shared_bytes_per_block
