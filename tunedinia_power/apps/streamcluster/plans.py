@@ -32,7 +32,8 @@ _ROUNDS_PER_TURN = 8
 """A turn of a repeat costs more than a launch that finds nothing left to do."""
 _PROGRESS = Buffer("progress", "int32", 8)
 _RUNNING = _PROGRESS.at(2)
-_WIDEST_PASS = max(next(each.values for each in space.PARAMETERS if each.name == "candidates_per_pass"))
+_SPARE_LANDMARKS = 24
+"""A last pass loads past its candidates and drops what it finds. A wider one runs on into the next row."""
 
 
 def schedule_inputs(schedule: Schedule) -> Arrays:
@@ -47,7 +48,7 @@ class Planner:
         self._seeds = np.flatnonzero(start.assign == np.arange(start.assign.size)).astype(np.int32)
         self._pitch = round_up(len(start.points), 32)
         landmarks = start.candidates.size + self._seeds.size
-        self._landmark_pitch = round_up(landmarks + _WIDEST_PASS, 4)
+        self._landmark_pitch = round_up(landmarks + _SPARE_LANDMARKS, 4)
         self._slots = landmarks + 1
         self._point_arguments: tuple[Argument, ...] = (
             *(Input(name) for name in ("coordinates", "weights", "landmarks")),
@@ -64,7 +65,8 @@ class Planner:
         return {
             "coordinates": _by_dimension(start.points, self._pitch),
             "weights": np.pad(start.weights, padding),
-            "landmarks": _by_dimension(landmarks, self._landmark_pitch),
+            # With a spare row, for the widest passes to run on into.
+            "landmarks": np.pad(_by_dimension(landmarks, self._landmark_pitch), ((0, 1), (0, 0))),
             "candidate_point": start.candidates,
             "seed_point": self._seeds,
             "seed_slot": np.pad(np.searchsorted(self._seeds, start.assign).astype(np.int32), padding),
