@@ -16,6 +16,12 @@ WHOLE_DISC, WIDENING_SPANS, STORED_RUNS = range(3)
 
 _WARP = 32
 _LARGEST_RADIUS = 20
+# More would spill: a pixel takes about 7 registers in IMGVF, and 21 in GICOV.
+_MOST_IMGVF_THREAD_PIXELS = 30
+_MOST_GICOV_BLOCK_PIXELS = 2048
+_MOST_GICOV_UNROLLED_PIXELS = 24  # A longer loop is slow to compile.
+# The whole disc serves one pixel. Spans are unrolled for every row and pixel, which soon takes many seconds to compile.
+_MOST_DILATED_ROWS = {WHOLE_DISC: 1, WIDENING_SPANS: 6}
 
 
 def _parameter(name: str, values: tuple[int, ...], baseline: int, meaning: str) -> Parameter:
@@ -29,9 +35,9 @@ PARAMETERS = (
         "threads stride over shared memory, or each keeps a tile",
         "imgvf",
     ),
-    _parameter("imgvf_threads", (320, 864), 320, "striding: threads for a window"),
-    _parameter("imgvf_rows", (1, 3, 4, 5, 7), 1, "rows of a thread's tile"),
-    _parameter("imgvf_cols", (1, 2, 3, 4), 1, "columns of a thread's tile"),
+    _parameter("imgvf_threads", (192, 320, 512, 672, 864, 1024), 320, "striding: threads for a window"),
+    _parameter("imgvf_rows", (1, 2, 3, 4, 5, 6, 7), 1, "rows of a thread's tile"),
+    _parameter("imgvf_cols", (1, 2, 3, 4, 5, 6), 1, "columns of a thread's tile"),
     Parameter.choice(
         "imgvf_heaviside",
         ("arctangent", "step", "fluxes"),
@@ -43,18 +49,20 @@ PARAMETERS = (
     Parameter.choice(
         "gicov_source", ("global memory", "a tile", "a packed tile"), "where the gradients are read", "gicov"
     ),
-    _parameter("gicov_block_x", (32, 64), 32, "threads across a block"),
-    _parameter("gicov_block_y", (4, 7, 8, 14), 8, "threads down a block"),
-    _parameter("gicov_rows", (1, 2, 4), 1, "pixels a thread scores"),
-    _parameter("gicov_unroll", (1, 2, 3, 6), 1, "angles in each turn of the loop"),
+    _parameter("gicov_block_x", (16, 32, 64, 96, 128), 32, "threads across a block"),
+    _parameter("gicov_block_y", (1, 2, 4, 7, 8, 14, 16), 8, "threads down a block"),
+    _parameter("gicov_rows", (1, 2, 3, 4, 6, 8), 1, "pixels a thread scores"),
+    # Divisors of the 150 angles.
+    _parameter("gicov_unroll", (1, 2, 3, 5, 6, 10, 15), 1, "angles in each turn of the loop"),
     Parameter.choice(
         "dilate_method",
         ("whole disc", "widening spans", "stored runs"),
         "how the maximum over the disc is found",
         "dilate",
     ),
-    _parameter("dilate_block_y", (2, 4, 8, 16), 8, "warps down a block"),
-    _parameter("dilate_rows", (1, 2, 4), 1, "pixels a thread dilates"),
+    # CUDA allows no more than 32 warps.
+    _parameter("dilate_block_y", (1, 2, 4, 8, 16, 32), 8, "warps down a block"),
+    _parameter("dilate_rows", (1, 2, 3, 4, 6, 8), 1, "pixels a thread dilates"),
 )
 
 OPTIMISATIONS = (
@@ -115,18 +123,23 @@ def _imgvf_fits(config: Config, video: Video) -> bool:
         return _at_baseline(config, "imgvf")  # The kernel never runs, so there is nothing to choose by.
     if not config["imgvf_in_registers"]:
         return _at_baseline(config, "imgvf_rows", "imgvf_cols", "imgvf_late_test")
-    tiled = config["imgvf_rows"] > 1 and config["imgvf_heaviside"] != ARCTANGENT
+    pixels = config["imgvf_rows"] * config["imgvf_cols"]
+    tiled = pixels <= _MOST_IMGVF_THREAD_PIXELS and config["imgvf_heaviside"] != ARCTANGENT
     return tiled and _at_baseline(config, "imgvf_threads")
 
 
 def _gicov_fits(config: Config) -> bool:
+    block = gicov_block(config)
+    if math.prod(block.threads) < 2 * _WARP:
+        return False  # A lone warp would load a tile of over 40 rows for itself.
     if config["gicov_source"] == FROM_GLOBAL:
         return _at_baseline(config, "gicov_rows", "gicov_unroll")
-    return math.prod(gicov_block(config).pixels) <= 1024 and config["gicov_unroll"] * config["gicov_rows"] <= 12
+    unrolled_pixels = config["gicov_unroll"] * config["gicov_rows"]
+    return math.prod(block.pixels) <= _MOST_GICOV_BLOCK_PIXELS and unrolled_pixels <= _MOST_GICOV_UNROLLED_PIXELS
 
 
 def fits(config: Config, video: Video, device: DeviceLimits) -> bool:
-    if config["dilate_method"] == WHOLE_DISC and config["dilate_rows"] > 1:
+    if config["dilate_rows"] > _MOST_DILATED_ROWS.get(config["dilate_method"], math.inf):
         return False
     if not (_imgvf_fits(config, video) and _gicov_fits(config)):
         return False
