@@ -63,7 +63,7 @@ def test_commands_are_metered(monkeypatch, capsys):
         (("--command", "no-such-program", "--command", "true"), 2, "not found"),
         (("--command", "echo oh >&2; exit 3", "--command", "true"), 1, "exited with status 3: oh"),
         (("nw", "--config", "best", "--config", "baseline"), 2, "baseline, fastest, leanest or name=value"),
-        (("nw", "--config", "block_size_x=7", "--config", "baseline"), 2, "takes 16, 32, 64, 128, not '7'"),
+        (("nw", "--config", "block_size_x=7", "--config", "baseline"), 2, "takes 16, 32, 64, 128, 256, not '7'"),
         (("nw", "--config", "size=7", "--config", "baseline"), 2, "no parameter 'size'"),
     ],
 )
