@@ -1,4 +1,4 @@
-"""The models against their targets on published data. Needs no GPU; all parts take about four minutes on one core.
+"""The models against their targets on published data. Needs no GPU; all parts take about ten minutes on one core.
 
     python benchmarks/model_public.py DATA [static] [dvfs] [advice] [space]
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from tunedinia_power.predict.models import evaluate, read_table
 from tunedinia_power.predict.models.advice import CAUTION, choose
-from tunedinia_power.predict.models.evaluation import ANCHORED, CONSTANT, LEFT_OUT, RANDOM_FOLDS, SAMPLED
+from tunedinia_power.predict.models.evaluation import ANCHORED, CONSTANT, LEFT_OUT, RANDOM_FOLDS, SAMPLED, score
 from tunedinia_power.predict.models.training import Training
 
 # Untuned extra trees: R² by random folds, and the error with kernels left out.
@@ -27,6 +27,7 @@ SPACES = (
     *("hotspot_H100", "beamformer_RTX4000Ada", "convolution_milo_A100", "convolution_milo_A4000"),
     *("pnpoly_RTX_3090", "dedispersion_milo_MI250X", "gemm_RTX_3090"),
 )
+FIFTHS = "a fifth of the kernels left out"
 SPACE_SEEDS = range(3)
 LIMIT = 1.1
 CAUTIONS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7, 1.0)
@@ -59,12 +60,14 @@ def dvfs(data: Path) -> list[bool]:
     for name in (*DVFS_SETS, UNTOUCHED_DVFS_SET):
         table = dvfs_table(data, name)
         errors[name] = {title: each.mean_error for title, each in evaluate(table, "dvfs").scores.items()}
+        training = Training.of(table, "dvfs", None, None)
+        errors[name][FIFTHS] = score(training.targets, training.held_out(training.families, 5)).mean_error
         print(f"       {name}: " + "; ".join(f"{title} {error:.2%}" for title, error in errors[name].items()))
     verdicts = [
         verdict(f"dvfs {name}, 10-fold: {errors[name][RANDOM_FOLDS]:.2%} (1.5%)", errors[name][RANDOM_FOLDS] <= 0.015)
         for name in DVFS_SETS[:3]
     ]
-    for title, target in ((LEFT_OUT, 0.10), (ANCHORED, 0.04)):
+    for title, target in ((LEFT_OUT, 0.09), (FIFTHS, 0.09), (ANCHORED, 0.04)):
         mean = fmean(errors[name][title] for name in DVFS_SETS)
         verdicts.append(verdict(f"dvfs, mean of five, {title}: {mean:.2%} ({target:.0%})", mean <= target))
     return verdicts
@@ -118,7 +121,7 @@ def space(data: Path) -> list[bool]:
         results = [evaluate(table, "space", seed=seed) for seed in SPACE_SEEDS]
         means.append(fmean(each.scores[SAMPLED].mean_error for each in results))
         print(f"       {name}: {means[-1]:.1%}; intervals hold {fmean(each.coverage for each in results):.0%}")
-    return [verdict(f"space, time from a 10% sample: {fmean(means):.2%} (7%)", fmean(means) <= 0.07)]
+    return [verdict(f"space, time from a 10% sample: {fmean(means):.2%} (5%)", fmean(means) <= 0.05)]
 
 
 def main() -> int:

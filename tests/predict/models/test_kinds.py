@@ -1,6 +1,7 @@
 """Each kind of model recovers a made-up truth, and all behave alike."""
 
 import functools
+import itertools
 import json
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tunedinia_power.predict.models.advice import narrow_clocks
 from tunedinia_power.predict.models.evaluation import CONSTANT, LEFT_OUT, RANDOM_FOLDS, SAMPLED
 from tunedinia_power.predict.models.kinds import curves
 from tunedinia_power.predict.models.regressors.forest import Forest
+from tunedinia_power.predict.models.regressors.linear import fit_few_costs
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 ROWS = {
@@ -41,16 +43,31 @@ def test_a_saved_model_predicts_the_same_in_any_order_and_without_the_target(kin
     assert loaded.findings() == model.findings()
 
 
-@pytest.mark.parametrize("kind", ROWS)
-def test_the_first_version_of_a_model_file_opens(kind):
-    model, table = load_model(FIXTURES / f"model_{kind}_v1.json.gz"), Table.of(ROWS[kind])
+@pytest.mark.parametrize(("kind", "version"), [*((kind, 1) for kind in ROWS), ("dvfs", 4), ("space", 4)])
+def test_a_stored_model_file_opens(kind, version):
+    model, table = load_model(FIXTURES / f"model_{kind}_v{version}.json.gz"), Table.of(ROWS[kind])
     assert model.predict(table).values == pytest.approx(table.numbers(model.target), rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "released"),
+    [
+        ("counters_v1", ROWS["counters"], [397.38052, 291.89236, 291.99735]),
+        ("dvfs_v1", worlds.sweep_rows("new", 0.5), [137.44664, 290.91524, 300.83571]),
+        ("static_v1", ROWS["static"], [180.53517, 527.4241, 527.4241]),
+        ("static_v2", worlds.warp_rows(), [178.4322, 529.92049, 530.85171]),
+        ("space_v1", ROWS["space"], [4.2000585, 3.639494, 3.6405955]),
+    ],
+)
+def test_a_released_model_file_predicts_what_the_release_did(name, rows, released):
+    prediction = load_model(FIXTURES / f"model_{name}.json.gz").predict(Table.of(rows))
+    assert [prediction.values[0], prediction.values[-1], prediction.high[-1]] == pytest.approx(released, rel=1e-6)
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda text: text.replace('"tunedinia_power_model":3', '"tunedinia_power_model":4'), "format version 4"),
+        (lambda text: text.replace('"tunedinia_power_model":4', '"tunedinia_power_model":5'), "format version 5"),
         (lambda text: text.replace('"training_rows":24', '"training_rows":25'), "checksum"),
         (lambda text: text[:100], "cut short"),
         (lambda text: json.dumps({"cache": {}}), "not a model file"),
@@ -118,6 +135,19 @@ def test_a_sample_predicts_a_space_and_names_what_matters():
     assert next(iter(space.interactions)) == "block × tile"
     strange = Table.of([dict(block=1024, tile=2, layout="tiled", unused=0)])
     assert fitted("space").predict(strange).warnings == ["outside the training range: block, layout"]
+
+
+def test_a_space_model_finds_a_cliff_that_a_quotient_of_three_parameters_decides():
+    sizes = itertools.product((1, 2, 3, 4, 6, 8), repeat=4)
+    rows = [dict(x=x, y=y, z=z, other=other, time=1 + 3 * (x * y / z > 8) + 0.1 * other) for x, y, z, other in sizes]
+    surfaces = fit(Table.of(rows[::11]), "space").regressor.surfaces
+    assert all([1, 1, -1, 0] in [term.powers.tolist() for term in surface.terms] for surface in surfaces)
+
+
+def test_the_idle_gap_between_short_launches_is_recovered():
+    loads, times_ms = np.random.default_rng(0).random((40, 2)), np.geomspace(0.005, 5, 40)
+    costs, gap_ms = fit_few_costs(loads, times_ms, 60 + loads @ [100, 150] * times_ms / (times_ms + 0.05))
+    assert [*costs, gap_ms] == pytest.approx([60, 100, 150, 0.05], rel=0.1)
 
 
 def test_only_parameters_describe_a_space():

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from tunedinia_power.predict.models.regressors.forest import Forest, Integers
-from tunedinia_power.predict.models.regressors.linear import fit_costs
+from tunedinia_power.predict.models.regressors.linear import added_up, fit_few_costs
 from tunedinia_power.predict.models.tables.columns import ACTIVE, DRAM, ISSUE
 from tunedinia_power.predict.models.tables.table import Floats
 
-_SHRINKAGE = 0.02
+_SHARE_OF_COSTS = 0.75
 _TREES = 100
 _SMALL_LOAD = 0.05
 _FREE_MEAN = 10.0
@@ -93,27 +93,33 @@ class LearnedCurves:
     """Also knows the power at the top clocks, which tells how much of it is dynamic."""
     highest_anchor_w: float
     slowdown: Forest
+    gap_ms: float | None = None
+    """For how long the GPU idled between launches while power was measured. None in files before format 4."""
 
     @classmethod
-    def fit(cls, units: list[str], profiles: Floats, power: Floats, slowdown: Floats, seed: int) -> Self:
+    def fit(cls, units: list[str], profiles: Floats, power: Floats, time: Floats, seed: int) -> Self:
+        slowdown = time - time[:, -1:]
         levels, anchors_w = power.mean(axis=1, keepdims=True), np.exp(power[:, -1])
         main = [unit in (DRAM, ISSUE, ACTIVE) for unit in units]
         anchored = np.column_stack([profiles, 2 * anchors_w / anchors_w.max()])
         samples = [np.arange(len(profiles))] * _TREES
+        costs, gap_ms = fit_few_costs(profiles, np.exp(time[:, -1]), np.exp(levels[:, 0]))
         return cls(
             units,
-            fit_costs(profiles, np.exp(levels[:, 0]), _SHRINKAGE),
+            costs,
             Blend.fit(np.sqrt(profiles), main, levels),
             Blend.fit(profiles, main, power - levels),
             Blend.fit(anchored, [*(unit == DRAM for unit in units), True], power - power[:, -1:]),
             float(anchors_w.max()),
             Forest.fit(_with_balance(units, profiles), slowdown, samples, column_share=0.5, leaf_rows=1, seed=seed),
+            gap_ms,
         )
 
-    def power(self, profiles: Floats) -> Floats:
-        added = np.log((self.costs[0] + profiles @ self.costs[1:]).clip(1e-3))[:, None]
-        curves: Floats = (added + self.level.predict(np.sqrt(profiles))) / 2 + self.shape.predict(profiles)
-        return curves
+    def power(self, profiles: Floats, times_ms: Floats) -> Floats:
+        added = np.log(added_up(self.costs, self.gap_ms or 0.0, profiles, times_ms).clip(1e-3))[:, None]
+        share = 0.5 if self.gap_ms is None else _SHARE_OF_COSTS
+        level = share * added + (1 - share) * self.level.predict(np.sqrt(profiles))
+        return np.asarray(level + self.shape.predict(profiles))
 
     def relative_power(self, profiles: Floats, anchors_w: Floats) -> Floats:
         return self.anchored_shape.predict(np.column_stack([profiles, 2 * anchors_w / self.highest_anchor_w]))
@@ -174,11 +180,11 @@ class SvrCurves:
     of_power: SupportVectors
     of_slowdown: SupportVectors
 
-    def power(self, profiles: Floats) -> Floats:
+    def power(self, profiles: Floats, times_ms: Floats) -> Floats:
         return self.of_power.predict(profiles)
 
     def relative_power(self, profiles: Floats, anchors_w: Floats) -> Floats:
-        curves = self.power(profiles)
+        curves = self.of_power.predict(profiles)
         return curves - curves[:, -1:]
 
     def slowdowns(self, profiles: Floats) -> tuple[Floats, Floats]:

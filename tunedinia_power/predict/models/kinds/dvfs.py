@@ -121,7 +121,7 @@ class Dvfs:
         if options.method == "svr":
             svr = SvrCurves(*(SupportVectors.fit(settings, profiles, curves) for curves in (power, slowdown)))
         else:
-            learned = LearnedCurves.fit(loads.units, profiles, power, slowdown, options.seed)
+            learned = LearnedCurves.fit(loads.units, profiles, power, time, options.seed)
         quantity, ranges = columns.quantity(options.target) or "power", Ranges.of(loads.units, profiles)
         return cls(quantity, settings, loads, ranges, learned, svr, list(launches), counts, power, time)
 
@@ -209,7 +209,7 @@ class Dvfs:
             profile = self.loads.of(counts[None], np.exp([top_time]))
             (slowdown,), (doubt,) = curves.slowdowns(profile)
             top_time = np.log(time_ms) - at @ slowdown if known is None else top_time
-        (power,) = curves.power(profile)
+        (power,) = curves.power(profile, np.exp([top_time]))
         if not np.isnan(anchor_w):
             for _ in range(_ROUNDS):
                 (power,) = curves.relative_power(profile, anchor_w * np.exp([power[-1] - at @ power]))

@@ -6,11 +6,15 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 
 from tunedinia_power.predict.models.regressors.forest import Integers
 from tunedinia_power.predict.models.tables.table import Floats
 
-_ROWS_FOR_WEIGHTS = 500
+SMOOTH, CATEGORY, ROUGH = range(3)
+"""How a column's values differ: by the square of their distance, only by being equal or not, or by their distance."""
+
+_ROWS_FOR_WEIGHTS = 800
 _PRIOR_SPREAD = 3.0
 _FIRST_NOISE = 0.01
 _LEAST_NOISE = 1e-4
@@ -21,7 +25,7 @@ _CHUNK_ROWS = 512
 class GaussianProcess:
     inputs: Floats
     is_category: Integers
-    """For each column: 1 if its values are only equal or not, 0 if they have a distance."""
+    """For each column: SMOOTH, CATEGORY or ROUGH."""
     weights: Floats
     mean: float
     coefficients: Floats
@@ -43,16 +47,30 @@ class GaussianProcess:
         return self.mean + np.concatenate([_matern(each) @ self.coefficients for each in distances])
 
 
-def _gaps(left: Floats, right: Floats, is_category: int) -> Floats:
-    difference = left[:, None] - right
-    return (difference != 0).astype(float) if is_category else difference**2
+def promise(inputs: Floats, targets: Floats, kinds: Integers, first_weights: Floats, candidates: Floats) -> Floats:
+    """For each column of `candidates`, how steeply the likelihood would rise with its weight as one more input."""
+    scaled = (targets - targets.mean()) / (targets.std() or 1.0)
+    weights, noise = _likeliest(inputs, scaled, kinds, first_weights)
+    squared = _squared_distances(inputs, inputs, kinds, weights)
+    inverse = _inverse(cho_factor(_matern(squared) + noise * np.eye(len(inputs)), lower=True)[0])
+    solved = inverse @ scaled
+    signal = scaled @ solved / len(inputs) or 1.0
+    by_distance = (inverse - np.outer(solved, solved) / signal) * np.exp(-np.sqrt(3 * squared))
+    return np.asarray(by_distance.sum(axis=1) @ candidates**2 - (by_distance @ candidates * candidates).sum(axis=0))
 
 
-def _squared_distances(left: Floats, right: Floats, is_category: Integers, weights: Floats) -> Floats:
-    scale = np.sqrt(weights) * (is_category == 0)
+def _gaps(left: Floats, right: Floats, kind: int) -> Floats:
+    distance = np.abs(left[:, None] - right)
+    return (distance != 0).astype(float) if kind == CATEGORY else distance if kind == ROUGH else distance**2
+
+
+def _squared_distances(left: Floats, right: Floats, kinds: Integers, weights: Floats) -> Floats:
+    scale, rough = np.sqrt(weights) * (kinds == SMOOTH), kinds == ROUGH
     near, far = left * scale, right * scale
     total: Floats = ((near**2).sum(axis=1)[:, None] + (far**2).sum(axis=1) - 2 * near @ far.T).clip(0)
-    for column in np.flatnonzero(is_category):
+    if rough.any():
+        total += cdist((left * weights)[:, rough], (right * weights)[:, rough], "cityblock")
+    for column in np.flatnonzero(kinds == CATEGORY):
         total += weights[column] * (left[:, column, None] != right[:, column])
     return total
 

@@ -1,12 +1,15 @@
 """Power as a constant plus a cost for each activity."""
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import least_squares, nnls
 
 from tunedinia_power.predict.models.tables.table import Floats
 
 _ROUNDS = 6
-_USUAL_ERROR = 0.05
+_USUAL_ERROR, _USUAL_ERROR_OF_FEW = 0.05, 0.1
+_USUAL_GAP_MS = 0.01
+# Standard deviations of logarithms, before the data is seen.
+_COST_SPREAD, _GAP_SPREAD = 1.0, 2.0
 
 
 def fit_costs(activities: Floats, watts: Floats, shrinkage: float) -> Floats:
@@ -23,6 +26,28 @@ def fit_costs(activities: Floats, watts: Floats, shrinkage: float) -> Floats:
         # Huber's weights: a kernel with unusual data should not set the costs for all.
         weights = np.maximum(np.abs(design @ costs - 1) / _USUAL_ERROR, 1) ** -0.5
     return np.asarray(costs / scale)
+
+
+def fit_few_costs(loads: Floats, times_ms: Floats, watts: Floats) -> tuple[Floats, float]:
+    """The constant and the costs of loads that span 0 to 1, and the idle gap that follows each launch, in ms.
+
+    With a few dozen rows, least squares makes some units free. Here the costs are drawn towards a common one.
+    """
+
+    def model(logs: Floats) -> tuple[Floats, float]:
+        base, common, gap, *own = logs
+        return np.exp([base, *(common + np.array(own))]), _USUAL_GAP_MS * float(np.exp(gap))
+
+    def errors(logs: Floats) -> Floats:
+        misses = np.log(added_up(*model(logs), loads, times_ms) / watts) / _USUAL_ERROR_OF_FEW
+        return np.concatenate([misses / (1 + misses**2) ** 0.25, logs[2:3] / _GAP_SPREAD, logs[3:] / _COST_SPREAD])
+
+    start = np.concatenate([np.log(watts.min()) - [0, 1], np.zeros(1 + loads.shape[1])])
+    return model(least_squares(errors, start, bounds=(start - 20, start + 20), ftol=1e-4).x)
+
+
+def added_up(costs: Floats, gap_ms: float, loads: Floats, times_ms: Floats) -> Floats:
+    return np.asarray(costs[0] + loads @ costs[1:] * times_ms / (times_ms + gap_ms))
 
 
 def largest(values: Floats) -> Floats:
