@@ -13,20 +13,12 @@ from tunedinia_power.gpu.plan import POISON_WORD, Buffer, Input, View
 
 OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
 
-# CUDA packs small arrays at multiples of 512 bytes, wherever earlier ones left room. Contended atomics can be half as
-# slow again at one such offset as at another, which would make a configuration's time depend on those tried before it.
-_ALIGNMENT_BYTES = 4096
-
 
 @dataclass(frozen=True, slots=True)
 class _Allocation:
-    base: int
+    address: int
     nbytes: int
     itemsize: int
-
-    @property
-    def address(self) -> int:
-        return self.base + -self.base % _ALIGNMENT_BYTES
 
 
 class Workspace:
@@ -53,7 +45,7 @@ class Workspace:
         kept = set(names)
         for kind, name in list(self._held):
             if kind is Buffer and name not in kept:
-                call("cuMemFree", self._held.pop((kind, name)).base)
+                call("cuMemFree", self._held.pop((kind, name)).address)
 
     def poison(self, buffers: Iterable[Buffer]) -> None:
         for buffer in buffers:
@@ -73,18 +65,18 @@ class Workspace:
 
     def close(self) -> None:
         while self._held:
-            call("cuMemFree", self._held.popitem()[1].base)
+            call("cuMemFree", self._held.popitem()[1].address)
 
     def _hold(self, kind: type, name: str, nbytes: int, itemsize: int) -> int:
         held = self._held.pop((kind, name), None)
         if held and held.nbytes == nbytes:
-            base = held.base
+            address = held.address
         else:
             if held:
-                call("cuMemFree", held.base)
-            base = _allocate(name, nbytes + _ALIGNMENT_BYTES)
-        held = self._held[kind, name] = _Allocation(base, nbytes, itemsize)
-        return held.address
+                call("cuMemFree", held.address)
+            address = _allocate(name, nbytes)
+        self._held[kind, name] = _Allocation(address, nbytes, itemsize)
+        return address
 
 
 def _allocate(name: str, nbytes: int) -> int:
