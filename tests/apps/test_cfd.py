@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from tests.apps.support import ON_CPU_AND_GPU, check_altered_kernels, load_problem, solve
+from tests.apps.support import ON_CPU_AND_GPU, check_altered_kernels, executor_for, load_problem, solve
 from tunedinia_power.apps.cfd.app import APP
 from tunedinia_power.apps.cfd.mesh import FAR_FIELD, WALL, generate
 from tunedinia_power.apps.cfd.problem import rough_flow
 from tunedinia_power.errors import InputError, WrongAnswerError
+from tunedinia_power.gpu.plan import Plan, View, execute
 
 FUSED = APP.baseline | dict(renumbered=1, fused_stages=1, layout=1, threads_per_cell=2, fast_roots=1, zigzag=1)
 EACH_STRUCTURE = pytest.mark.parametrize("config", [APP.baseline, FUSED], ids=["separate", "fused"])
@@ -51,11 +52,20 @@ def test_the_generated_cells_are_closed_and_share_their_faces(cells):
 
 
 def test_renumbering_brings_neighbours_together():
-    def mean_distance(mesh):
-        return np.abs(mesh.neighbours - np.arange(mesh.cells)[:, np.newaxis])[mesh.neighbours >= 0].mean()
+    flow = rough_flow(5000, steps=1)
+    executor = executor_for("cpu", APP, FUSED, flow)
+    plan = APP.plan(FUSED, flow, executor.device)
+    places = execute(executor, Plan(plan.steps, {"places": View(plan.buffers()["places"], (flow.cells,))}))["places"]
+    cell, face = np.nonzero(flow.mesh.neighbours >= 0)
+    other = flow.mesh.neighbours[cell, face]
+    assert np.array_equal(np.sort(places), np.arange(flow.cells))
+    assert np.median(np.abs(places[cell] - places[other])) < np.median(np.abs(cell - other)) / 4
 
-    mesh = load_problem(APP, cells=20_000).mesh
-    assert mean_distance(mesh) > 6000 and mean_distance(mesh.reordered(mesh.local_order())) < 600
+
+def test_renumbering_leaves_out_no_cell_of_a_mesh_in_pieces():
+    flow = rough_flow(1100, steps=1)
+    flow.mesh.neighbours[flow.mesh.neighbours % 3 > 0] = WALL
+    assert np.array_equal(*(solve("cpu", APP, FUSED | dict(renumbered=each), flow)["out"] for each in (0, 1)))
 
 
 def test_a_mesh_with_one_sided_and_repeated_links_is_renumbered_too():

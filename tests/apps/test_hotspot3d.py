@@ -12,9 +12,9 @@ from tunedinia_power.gpu.limits import H100
 
 MARCHING = APP.baseline | dict(cols_per_thread=4, block_size_x=16)
 TILES = APP.baseline | dict(
-    tiling=1, fused_steps=3, block_size_x=8, block_size_y=8, cols_per_thread=4, rows_per_thread=3, power_in_shared=1
+    tiling=1, fused_steps=3, block_size_x=8, block_size_y=16, cols_per_thread=4, rows_per_thread=3, power_in_shared=1
 )
-RESIDENT = TILES | dict(tiling=2)
+RESIDENT = TILES | dict(tiling=2, one_barrier=1, local_waits=1)
 EACH_TILING = pytest.mark.parametrize("config", [MARCHING, TILES, RESIDENT], ids=["marching", "tiles", "resident"])
 
 
@@ -29,7 +29,7 @@ def test_matches_rodinia_on_its_own_files(where, outside_data, config, steps, to
 
 
 @EACH_TILING
-@pytest.mark.parametrize("size", [1, 2, 7, 24, 25, 32, 33, 42])
+@pytest.mark.parametrize("size", [1, 2, 7, 32, 33, 48, 49])
 def test_any_size(config, size):
     small = small_problem(load_problem(APP, size=1))
     corner = np.s_[:, :size, :size]

@@ -9,9 +9,8 @@ from tunedinia_power.apps.nn.problem import Search
 from tunedinia_power.apps.verify import check_outputs
 from tunedinia_power.errors import InputError, WrongAnswerError
 
-FUSED = APP.baseline | dict(
-    fused_selection=1, lists=1, block_size=128, records_per_load=2, loads_in_flight=4, last_block_finishes=1
-)
+WARP_LISTS = APP.baseline | dict(lists=1, shared_bound=1, block_size=128)
+FUSED = WARP_LISTS | dict(fused_selection=1, records_per_load=2, loads_in_flight=4, last_block_finishes=1)
 BOTH_WAYS = pytest.mark.parametrize("config", [APP.baseline, FUSED], ids=["apart", "fused"])
 RECORDS = [
     "2001  5 17  6 11 ANNA       33.0  94.0  101  512",
@@ -57,6 +56,13 @@ def test_ties_go_to_the_first_record_and_order_does_not_matter(config, lats, ind
     search = Search(600, lambda: np.float32(np.stack((lats, lats), axis=1)), 40, 0.0, 0.0)
     for solution in (solve("cpu", APP, config, search), APP.reference(search)):
         assert solution["indices"].tolist() == list(indices)
+
+
+@pytest.mark.parametrize("k", [1, 5, 35])
+def test_a_shared_bound_loses_no_record_that_ties_with_it(k):
+    places = np.float32(np.random.default_rng(1).integers(-9, 9, (6000, 2)))
+    search = Search(len(places), lambda: places, k, 0.0, 0.0)
+    check_outputs(solve("cpu", APP, WARP_LISTS, search), APP.reference(search), APP.tolerances(search))
 
 
 def test_the_check_notices_a_lost_last_record():

@@ -7,7 +7,7 @@ from tunedinia_power.errors import InputError, WrongAnswerError
 
 WIDE = APP.baseline | dict(block_size=128, cols_per_load=4, loads_per_row=2, prefetch_rows=2, trim_halo=1)
 IN_BLOCKS = WIDE | dict(exchange=1, fused_rows=32, overlap_launches=1)
-LONE_WARPS = WIDE | dict(exchange=2, fused_rows=8, streaming_loads=1)
+LONE_WARPS = WIDE | dict(exchange=2, fused_rows=8, load_hint=1)
 EACH_EXCHANGE = pytest.mark.parametrize(
     "config", [APP.baseline, IN_BLOCKS, LONE_WARPS], ids=["shared", "blocks", "lone"]
 )

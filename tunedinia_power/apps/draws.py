@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 _LAG = 31
 _SHORT_LAG = 3
 _DISCARDED = 310
+_PIECE, _STRETCHES = 96, 2000
+"""So many words of so many stretches are made at once. They stay in the cache while they are put in order."""
 
 
 def rand(seed: int, count: int) -> NDArray[np.int32]:
@@ -19,13 +21,18 @@ def rand(seed: int, count: int) -> NDArray[np.int32]:
 
     # The recurrence is linear, so a matrix jumps ahead, and many stretches of the stream advance side by side.
     total = _DISCARDED + count
-    length = max(_LAG, math.isqrt(total))
-    jump = _advance(np.eye(_LAG, dtype=np.uint32), length)[-_LAG:]
+    pieces = math.ceil(math.sqrt(total) / _PIECE)
+    jump = np.linalg.matrix_power(_advance(np.eye(_LAG, dtype=np.uint32), _PIECE)[-_LAG:], pieces)
     starts = [state]
-    for _ in range((total - 1) // length):
+    for _ in range((total - 1) // (pieces * _PIECE)):
         starts.append(jump @ starts[-1])
-    stream = _advance(np.stack(starts, axis=1), length).T.ravel()[_DISCARDED:total]
-    return (stream >> 1).view(np.int32)
+    stream = np.empty((len(starts), pieces, _PIECE), np.uint32)
+    for first in range(0, len(starts), _STRETCHES):
+        latest = np.stack(starts[first : first + _STRETCHES], axis=1)
+        for piece in range(pieces):
+            latest = _advance(latest[-_LAG:], _PIECE)
+            stream[first : first + _STRETCHES, piece] = (latest >> 1).T
+    return stream.ravel()[_DISCARDED:total].view(np.int32)
 
 
 def _advance(states: NDArray[np.uint32], length: int) -> NDArray[np.uint32]:

@@ -52,7 +52,7 @@ def _checked(flow: Flow, outputs: Arrays) -> Arrays:
 def describe(flow: Flow, solution: Arrays) -> str:
     density, energy = solution["out"][[0, -1]]
     return (
-        f"{flow.mesh.cells:,} cells after {flow.steps} steps: density {density.min():.5f} to {density.max():.5f}, "
+        f"{flow.cells:,} cells after {flow.steps} steps: density {density.min():.5f} to {density.max():.5f}, "
         f"energy {energy.min():.5f} to {energy.max():.5f}."
     )
 
@@ -73,7 +73,7 @@ APP = App(
     input_files=files.INPUT_FILES,
     load=files.load,
     footprint=files.footprint,
-    size=lambda flow: (flow.mesh.cells, flow.steps),
+    size=lambda flow: (flow.cells, flow.steps),
     inputs=inputs,
     plan=plan,
     cost=cost,

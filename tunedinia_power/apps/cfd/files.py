@@ -22,7 +22,7 @@ from tunedinia_power.gpu.plan import round_up
 INPUT_FILES = "one mesh in Rodinia's text format, or one .npz file with the arrays volumes, neighbours and normals"
 MOST_CELLS = 2 * 10**9
 """Cells are counted in 32 bits."""
-_CELL = BytesPerItem(host=600, gpu=276)  # The float64 reference is the peak.
+_CELL = BytesPerItem(host=600, gpu=260)  # The float64 reference is the peak.
 _NUMBERS_PER_CELL = 1 + 4 * FACES
 _RODINIA_BLOCK = 192
 _OUTPUTS = (
@@ -46,12 +46,12 @@ def load(paths: Sequence[Path], settings: Settings) -> Flow:
     require_files(paths, (0, 1), INPUT_FILES)
     steps = settings.integer("steps")
     if not paths:
-        shuffled = settings.text("order") == "shuffled"
-        return uniform_flow(generate(settings.integer("cells"), settings.integer("seed"), shuffled=shuffled), steps)
+        cells, shuffled = settings.integer("cells"), settings.text("order") == "shuffled"
+        return uniform_flow(cells, lambda: generate(cells, settings.integer("seed"), shuffled=shuffled), steps)
     (path,) = paths
     mesh = _read_archive(path) if is_archive(paths) else _read_text(path)
     require_sizes(path, settings, cells=mesh.cells)
-    return uniform_flow(mesh, steps, path)
+    return uniform_flow(mesh.cells, lambda: mesh, steps, path)
 
 
 def _read_archive(path: Path) -> Mesh:
@@ -104,6 +104,6 @@ def _checked_mesh(
 
 def write(folder: Path, flow: Flow, solution: Arrays) -> None:
     """Rodinia's three files."""
-    heading = f"{flow.mesh.cells} {round_up(flow.mesh.cells, _RODINIA_BLOCK)}\n".encode()
+    heading = f"{flow.cells} {round_up(flow.cells, _RODINIA_BLOCK)}\n".encode()
     for name, components, line in _OUTPUTS:
         write_atomically(folder / name, heading + format_rows(solution["out"][components].T, line))

@@ -1,4 +1,4 @@
-"""cfd's mesh, its renumbering, and a generator."""
+"""cfd's mesh, and a generator."""
 
 import itertools
 import math
@@ -7,8 +7,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 FACES = 4
 WALL, FAR_FIELD = -1, -2
@@ -36,13 +34,6 @@ class Mesh:
         return type(self)(
             self.volumes[origins], places[self.neighbours.take(origins, 0)], self.normals.take(origins, 0)
         )
-
-    def local_order(self) -> NDArray[np.int32]:
-        """An order in which neighbours lie near each other, from the connections alone."""
-        own = np.arange(self.cells, dtype=np.int32)[:, np.newaxis]
-        links = np.where(self.neighbours < 0, own, self.neighbours).ravel()
-        graph = csr_array((np.ones(links.size, bool), links, np.arange(0, links.size + 1, FACES)), (self.cells,) * 2)
-        return np.ascontiguousarray(reverse_cuthill_mckee(graph, symmetric_mode=True), np.int32)
 
 
 def generate(cells: int, seed: int, *, shuffled: bool) -> Mesh:

@@ -1,6 +1,8 @@
 """cfd's problem, and its answer by NumPy in float64."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,21 +18,30 @@ STAGE_SHARES = (1 / 4, 1 / 3, 1 / 2)
 
 @dataclass(frozen=True)
 class Flow:
-    mesh: Mesh
+    make_mesh: Callable[[], Mesh]
+    """Generating the default mesh takes a while, and spaces and plans need only its count of cells."""
     steps: int
     initial: NDArray[np.float32]
     """Indexed [component, cell]."""
     path: Path | None = None
 
+    @cached_property
+    def mesh(self) -> Mesh:
+        return self.make_mesh()
 
-def uniform_flow(mesh: Mesh, steps: int, path: Path | None = None) -> Flow:
-    return Flow(mesh, steps, np.broadcast_to(FAR_STATE, (len(FAR_STATE), mesh.cells)), path)
+    @property
+    def cells(self) -> int:
+        return len(self.initial[0])
+
+
+def uniform_flow(cells: int, make_mesh: Callable[[], Mesh], steps: int, path: Path | None = None) -> Flow:
+    return Flow(make_mesh, steps, np.broadcast_to(FAR_STATE, (len(FAR_STATE), cells)), path)
 
 
 def rough_flow(cells: int, steps: int) -> Flow:
     """In a uniform flow, wrong neighbours would not show."""
     noise = np.random.default_rng(1).uniform(-0.1, 0.1, (len(FAR_STATE), cells))
-    return Flow(generate(cells, seed=1, shuffled=True), steps, (FAR_STATE + noise).astype(np.float32))
+    return Flow(lambda: generate(cells, seed=1, shuffled=True), steps, (FAR_STATE + noise).astype(np.float32))
 
 
 @np.errstate(all="ignore")  # A flow that breaks down spreads NaN, as on the GPU, and is reported from the result.

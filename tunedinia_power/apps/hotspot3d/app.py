@@ -15,6 +15,7 @@ from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.plan import Buffer, Fill, Input, Launch, Plan, Step, View, ceil_div
 
 _FLOP_PER_UPDATE = 10
+_WORDS_PER_SECTOR = 8  # With local waits, each tile counts its passes in a sector of its own.
 
 
 def _weights(stack: Stack) -> tuple[float, ...]:
@@ -30,10 +31,10 @@ def _weights(stack: Stack) -> tuple[float, ...]:
 def plan(config: Config, stack: Stack, _: DeviceLimits) -> Plan:
     size, pitch = stack.size, row_pitch(stack.size)
     fields = [Buffer(name, "float32", stack.layers * size * pitch) for name in ("even", "odd")]
-    arrivals = Buffer("arrivals", "uint32", 1)
     block, scalars = (config["block_size_x"], config["block_size_y"]), (size, pitch, *_weights(stack))
     passes = ceil_div(stack.steps, config["fused_steps"])
     resident = config["tiling"] == space.RESIDENT_TILES
+    arrivals = Buffer("arrivals", "uint32", _WORDS_PER_SECTOR * space.most_tiles(config, size) if resident else 0)
     launches, passes_each = (1, passes) if resident else (passes, 1)
 
     steps: list[Step] = [Fill(arrivals)] if resident else []

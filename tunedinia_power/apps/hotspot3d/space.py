@@ -4,24 +4,25 @@ import math
 
 from tunedinia_power.apps.contract import Config, Optimisation, Parameter
 from tunedinia_power.apps.hotspot3d.problem import SMALL_SIZE, Stack
+from tunedinia_power.apps.registers import register_budget
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.plan import ceil_div, round_up
 
 MARCHING, TILES, RESIDENT_TILES = range(3)
-_REGISTERS_PER_SM = 65536
-_MOST_REGISTERS = 255
 _REGISTERS_FOR_INDICES = 24
 
 PARAMETERS = (
     Parameter.choice(
         "tiling", ("marching through layers", "register tiles", "resident tiles"), "where cells stay between steps"
     ),
-    Parameter("fused_steps", (1, 2, 3, 4, 6, 8), 1, "the most time steps per pass over memory"),
+    Parameter("fused_steps", (1, 2, 3, 4, 5, 6, 8), 1, "the most time steps per pass over memory"),
     Parameter("block_size_x", (8, 16, 32, 64), 64, "threads across a block"),
-    Parameter("block_size_y", (2, 4, 8, 16, 32), 4, "threads down a block"),
+    Parameter("block_size_y", (4, 8, 12, 16, 24, 32, 48, 64), 4, "threads down a block"),
     Parameter("cols_per_thread", (1, 2, 4), 1, "columns a thread owns: the width of its loads and stores"),
-    Parameter("rows_per_thread", (1, 2, 3, 4, 6), 1, "tiles: rows a thread owns"),
+    Parameter("rows_per_thread", (1, 2, 3, 4, 6, 8), 1, "tiles: rows a thread owns"),
     Parameter.switch("power_in_shared", "tiles: keep the power in shared memory, not registers"),
+    Parameter.switch("one_barrier", "tiles: pass rows on through two buffers in turn, while the step goes on"),
+    Parameter.switch("local_waits", "resident tiles: wait only for the eight tiles around, not for all"),
     Parameter.switch("overlap_launches", "set up each launch while the one before it runs (Hopper and later)"),
 )
 
@@ -31,7 +32,9 @@ OPTIMISATIONS = (
     Optimisation("power in shared memory", ("power_in_shared",)),
     Optimisation("tile shape", ("block_size_x", "block_size_y", "rows_per_thread"), within=("tiling",)),
     Optimisation("fused steps", ("fused_steps",), within=("tiling",)),
+    Optimisation("one barrier a step", ("one_barrier",)),
     Optimisation("resident tiles", ("tiling",), level=RESIDENT_TILES),
+    Optimisation("local waits", ("local_waits",)),
     Optimisation("overlapped launches", ("overlap_launches",)),
 )
 
@@ -50,9 +53,15 @@ def tile_grid(config: Config, size: int, steps: int) -> tuple[int, int]:
     return across, down
 
 
+def most_tiles(config: Config, size: int) -> int:
+    """A pass of fewer steps has narrower halos, and so no more tiles."""
+    return math.prod(tile_grid(config, size, config["fused_steps"]))
+
+
 def shared_bytes(config: Config, layers: int) -> int:
-    """Each thread's first and last row, and perhaps its power."""
-    rows = min(2, config["rows_per_thread"]) + config["power_in_shared"] * config["rows_per_thread"]
+    """Each thread's first and last row, perhaps twice over, and perhaps its power."""
+    own_rows = config["rows_per_thread"]
+    rows = min(2, own_rows) * (1 + config["one_barrier"]) + own_rows * config["power_in_shared"]
     return 4 * layers * rows * config["cols_per_thread"] * config["block_size_x"] * config["block_size_y"]
 
 
@@ -61,27 +70,25 @@ def _tile(config: Config) -> tuple[int, int]:
 
 
 def fits(config: Config, stack: Stack, device: DeviceLimits) -> bool:
-    threads, fused = config["block_size_x"] * config["block_size_y"], config["fused_steps"]
-    if not 64 <= threads <= 1024:
+    threads, tiling = config["block_size_x"] * config["block_size_y"], config["tiling"]
+    if not 64 <= threads <= 1024 or (config["local_waits"] and tiling != RESIDENT_TILES):
         return False
-    if config["overlap_launches"] and (device.compute_capability < 90 or config["tiling"] == RESIDENT_TILES):
+    if config["overlap_launches"] and (device.compute_capability < 90 or tiling == RESIDENT_TILES):
         return False
-    if config["tiling"] == MARCHING:
-        return fused == config["rows_per_thread"] == 1 and not config["power_in_shared"]
-    # Shuffles reach across one warp.
-    if config["block_size_x"] > 32 or not 2 <= fused <= stack.steps:
-        return False
-    # Where over half of a tile is halo, fusing saves less than it repeats.
-    kept = [max(0, side - 2 * margin) for side, margin in zip(_tile(config), halo(config, fused), strict=True)]
-    if 2 * math.prod(kept) < math.prod(_tile(config)):
-        return False
-    # Resident tiles wait for each other, in the small problem too. An SM is sure to hold one.
-    resident = config["tiling"] == RESIDENT_TILES
-    if resident and math.prod(tile_grid(config, max(stack.size, SMALL_SIZE), fused)) > device.sm_count:
+    if tiling == MARCHING:
+        tile_choices = config["power_in_shared"] or config["one_barrier"]
+        return config["fused_steps"] == config["rows_per_thread"] == 1 and not tile_choices
+    # Shuffles reach across one warp. A tile may be alone on its SM, whose four schedulers should have equal shares.
+    if config["block_size_x"] > 32 or threads % 128 or not 2 <= config["fused_steps"] <= stack.steps:
         return False
     # The temperature, perhaps the power, and a layer's worth of sums in the making.
     planes = stack.layers * (2 - config["power_in_shared"]) + 2
     registers = planes * config["rows_per_thread"] * config["cols_per_thread"] + _REGISTERS_FOR_INDICES
-    if registers > min(_MOST_REGISTERS, _REGISTERS_PER_SM // threads):
+    if registers > register_budget(threads) or shared_bytes(config, stack.layers) > device.shared_bytes_per_block:
         return False
-    return shared_bytes(config, stack.layers) <= device.shared_bytes_per_block
+    # Where over half of a tile is halo, fusing saves less than it repeats.
+    (rows, cols), (halo_rows, halo_cols) = _tile(config), halo(config, config["fused_steps"])
+    if 2 * max(0, rows - 2 * halo_rows) * max(0, cols - 2 * halo_cols) < rows * cols:
+        return False
+    # Resident tiles wait for each other, in the small problem too. An SM is sure to hold one.
+    return tiling == TILES or most_tiles(config, max(stack.size, SMALL_SIZE)) <= device.sm_count

@@ -16,6 +16,7 @@ from tunedinia_power.gpu.tolerance import EXACT
 _KEY_BYTES = 8
 _FLOP_PER_DISTANCE = 5
 _LINES_SHOWN = 10
+_INFINITY_BITS = 0x7F800000
 
 
 def inputs(search: Search) -> Arrays:
@@ -31,6 +32,7 @@ def plan(config: Config, search: Search, device: DeviceLimits) -> Plan:
     blocks = min(chunks, config["blocks_per_sm"] * device.sm_count)
     candidates, arrivals = Buffer("candidates", "uint64", blocks * search.list_length), Buffer("arrivals", "uint32", 1)
     distances, indices = Buffer("distances", "float32", search.k), Buffer("indices", "int32", search.k)
+    bounds = Buffer("bounds", "uint32", KEYS_PER_PASS)
     next_key, shared_bytes = Buffer("next_key", "uint64", 1), _KEY_BYTES * threads
 
     steps: list[Step] = [Fill(arrivals)] if config["last_block_finishes"] else []
@@ -42,10 +44,13 @@ def plan(config: Config, search: Search, device: DeviceLimits) -> Plan:
     for first in range(0, search.k, KEYS_PER_PASS):
         wanted = min(KEYS_PER_PASS, search.k - first)
         results = (distances, indices, next_key, first, wanted)
-        arguments = (records, count, *query, candidates, arrivals, *results)
+        arguments = (records, count, *query, candidates, arrivals, bounds, *results)
+        if config["shared_bound"]:
+            steps.append(Fill(bounds, _INFINITY_BITS))
         steps.append(Launch("nn_select", (blocks,), (threads,), arguments, shared_bytes))
         if not config["last_block_finishes"]:
-            steps.append(Launch("nn_finish", (1,), (threads,), (candidates, blocks * wanted, *results), shared_bytes))
+            merged, overlap = (candidates, blocks * wanted, *results), bool(config["overlap_launches"])
+            steps.append(Launch("nn_finish", (1,), (threads,), merged, shared_bytes, overlap=overlap))
     return Plan(tuple(steps), {"distances": View(distances, (search.k,)), "indices": View(indices, (search.k,))})
 
 

@@ -22,6 +22,18 @@ __device__ __forceinline__ float squared_distance(float lat, float lng, float qu
 
 __device__ __forceinline__ float squared_distance_of(Key key) { return __uint_as_float(unsigned(key >> 32)); }
 
+// Whether it holds for any of the threads that keep a list together.
+__device__ __forceinline__ bool any_keeper(bool holds) {
+    return lists == THREAD_LISTS ? holds : __any_sync(ALL_LANES, holds);
+}
+
+__device__ __forceinline__ unsigned warp_max(unsigned value) {
+#pragma unroll
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+}
+
 // The least keys that a warp has seen, in order along its lanes. All lanes call its functions together.
 struct WarpList {
     int wanted;
@@ -94,6 +106,7 @@ __device__ __forceinline__ void finish(const Key* candidates, int count, float* 
 
 extern "C" __global__ void __launch_bounds__(block_size)
     nn_finish(const Key* candidates, int count, float* distances, int* indices, Key* next_key, int first, int wanted) {
+    if (overlap_launches) await_previous_launch();
     finish(candidates, count, distances, indices, next_key, first, wanted);
 }
 
@@ -107,13 +120,18 @@ extern "C" __global__ void nn_distances(const float* __restrict__ locations, flo
 }
 
 // `records` holds locations where selection is fused, and otherwise squared distances. `count` is whole loads.
-extern "C" __global__ void __launch_bounds__(block_size)
+//
+// For a shared bound, the warps form `wanted` groups, and `bounds` holds the bits of each group's least squared distance,
+// from infinity down. Those are of different records, so no record beyond the greatest of them can be wanted.
+extern "C" __global__ void __launch_bounds__(block_size, lists == THREAD_LISTS ? 1 : blocks_per_sm)
     nn_select(const float* __restrict__ records, int count, float lat, float lng, Key* candidates, unsigned* arrivals,
-              float* distances, int* indices, Key* next_key, int first, int wanted) {
+              unsigned* bounds, float* distances, int* indices, Key* next_key, int first, int wanted) {
     constexpr int FLOATS = fused_selection ? 2 : 1;
     constexpr unsigned LOAD_STRIDE = block_size * records_per_load, CHUNK = block_size * BATCH;
     const Key least_key = first > 0 ? *next_key : 0;
+    if (overlap_launches) admit_next_launch();
     WarpList warp_list{wanted};
+    float reach = __uint_as_float(INFINITY_BITS);  // No record that lies further away can be wanted.
 #if lists == THREAD_LISTS
     ThreadList list;
 #else
@@ -128,7 +146,7 @@ extern "C" __global__ void __launch_bounds__(block_size)
         for (int load = 0; load < loads_in_flight; ++load) {
             // Loads beyond the end repeat the last, so that none waits for a branch.
             const size_t record = min(own + load * LOAD_STRIDE, unsigned(count - records_per_load));
-            loaded[load] = load_once<FLOATS * records_per_load, streaming_loads>(records + FLOATS * record);
+            loaded[load] = load_once<FLOATS * records_per_load, load_hint>(records + FLOATS * record);
         }
         float squares[BATCH], least = __uint_as_float(INFINITY_BITS);
 #pragma unroll
@@ -139,13 +157,25 @@ extern "C" __global__ void __launch_bounds__(block_size)
         }
 
         // Most batches hold nothing new, and end here.
-        const bool hopeful = least <= squared_distance_of(list.bound);
-        if (lists == THREAD_LISTS ? !hopeful : !__any_sync(ALL_LANES, hopeful)) continue;
+        if (!any_keeper(least <= reach)) continue;
+        unsigned group_best = 0;
+        if (shared_bound) {
+            if (threadIdx.x % WARP < wanted) group_best = __ldcg(bounds + threadIdx.x % WARP);
+            reach = fminf(reach, __uint_as_float(warp_max(group_best)));
+            if (!any_keeper(least <= reach)) continue;
+        }
 #pragma unroll
         for (int each = 0; each < BATCH; ++each) {
+            if (!any_keeper(squares[each] <= reach)) continue;
             const unsigned record = own + each / records_per_load * LOAD_STRIDE + each % records_per_load;
             const Key key = Key(__float_as_uint(squares[each])) << 32 | record;
             list.offer(record < count && key >= least_key ? key : NO_KEY);
+            reach = fminf(reach, squared_distance_of(list.bound));
+        }
+        if (shared_bound) {
+            const int group = (blockIdx.x * WARPS + threadIdx.x / WARP) % wanted;
+            const unsigned best = __shfl_sync(ALL_LANES, unsigned(warp_list.held >> 32), 0);
+            if (threadIdx.x % WARP == group && best < group_best) atomicMin(bounds + group, best);
         }
     }
 

@@ -2,6 +2,7 @@
 //
 // A tile of columns stays in registers while it moves down many rows. Each row spoils one more column at either end,
 // so tiles overlap by a halo, and only their middles are stored.
+#include "../opaque.cuh"
 #include "../streaming.cuh"
 
 #define SHARED_MEMORY 0
@@ -67,7 +68,7 @@ __device__ __forceinline__ void fetch_neighbours(const Cells (&sums)[loads_per_r
 
 // Moves the sums `above` down the first `rows` rows of `wall`. `halo` is at least `rows`.
 // It and `pitch` are whole packs.
-extern "C" __global__ void __launch_bounds__(block_size)
+extern "C" __global__ void __launch_bounds__(block_size, 1)
     pathfinder_descend(const int* __restrict__ wall, const int* above, int* below, int rows, int cols, int pitch,
                        int halo) {
     const int kept_cols = TILE_COLS - 2 * halo;
@@ -84,18 +85,19 @@ extern "C" __global__ void __launch_bounds__(block_size)
         const int from_kept = max(0, max(kept_left - (col + LAST), col - (kept_left + kept_cols - 1)));
         cols_inside[pack] = col < 0 ? 0 : cols - col;
         // A weight that lies d columns out in the halo reaches the kept columns only d rows later.
-        rows_to_load[pack] = cols_inside[pack] <= 0 ? 0 : trim_halo ? rows - from_kept : rows;
+        rows_to_load[pack] = opaque(cols_inside[pack] <= 0 ? 0 : trim_halo ? rows - from_kept : rows);
         kept[pack] = from_kept == 0 && cols_inside[pack] > 0;
     }
 
     Cells weights[prefetch_rows][loads_per_row] = {};
-    const int* next_weights = wall + first_col;
+    const char* next_weights = reinterpret_cast<const char*>(wall + first_col);
     const auto load_row = [&](Cells (&target)[loads_per_row], int row) {
 #pragma unroll
         for (int pack = 0; pack < loads_per_row; ++pack)
             if (row < rows_to_load[pack])
-                target[pack] = load_once<cols_per_load, streaming_loads>(next_weights + pack * PACK_STRIDE);
-        next_weights += pitch;
+                target[pack] = load_once<cols_per_load, load_hint>(
+                    reinterpret_cast<const int*>(next_weights) + pack * PACK_STRIDE);
+        next_weights += sizeof(int) * pitch;
     };
 #pragma unroll
     for (int row = 0; row < prefetch_rows; ++row) load_row(weights[row], row);
@@ -109,33 +111,38 @@ extern "C" __global__ void __launch_bounds__(block_size)
         for (int c = 0; c < cols_per_load; ++c) sums[pack][c] = c < cols_inside[pack] ? sums[pack][c] : NO_PATH;
     }
 
-    const auto descend = [&](bool all_inside) {
-#pragma unroll 1
-        for (int base = 0; base < rows; base += prefetch_rows) {
+    const auto descend = [&](Cells (&row_weights)[loads_per_row], int row, bool all_inside) {
+        int west[loads_per_row], east[loads_per_row];
+        fetch_neighbours(sums, row & 1, west, east);
 #pragma unroll
-            for (int slot = 0; slot < prefetch_rows; ++slot) {
-                const int row = base + slot;
-                if (row >= rows) break;
-                int west[loads_per_row], east[loads_per_row];
-                fetch_neighbours(sums, row & 1, west, east);
+        for (int pack = 0; pack < loads_per_row; ++pack) {
+            const Cells old = sums[pack];
 #pragma unroll
-                for (int pack = 0; pack < loads_per_row; ++pack) {
-                    const Cells old = sums[pack];
-#pragma unroll
-                    for (int c = 0; c < cols_per_load; ++c) {
-                        const int beside = min(c > 0 ? old[c - 1] : west[pack], c < LAST ? old[c + 1] : east[pack]);
-                        // Unsigned, since spoilt columns may overflow.
-                        if (all_inside || c < cols_inside[pack])
-                            sums[pack][c] = int(unsigned(min(old[c], beside)) + unsigned(weights[slot][pack][c]));
-                    }
-                }
-                load_row(weights[slot], row + prefetch_rows);
+            for (int c = 0; c < cols_per_load; ++c) {
+                const int beside = min(c > 0 ? old[c - 1] : west[pack], c < LAST ? old[c + 1] : east[pack]);
+                // Unsigned, since spoilt columns may overflow.
+                if (all_inside || c < cols_inside[pack])
+                    sums[pack][c] = int(unsigned(min(old[c], beside)) + unsigned(row_weights[pack][c]));
             }
         }
+        load_row(row_weights, row + prefetch_rows);
     };
-    // Two copies of the loop spare all tiles but those at the wall's ends a test for each cell.
-    if (kept_left >= halo && kept_left - halo + TILE_COLS <= cols) descend(true);
-    else descend(false);
+    // The first loop tests neither rows nor cells. The second is for the last rows, and for the wall's ends.
+    const int plain_rows = kept_left >= halo && kept_left - halo + TILE_COLS <= cols ? rows : 0;
+    int base = 0;
+#pragma unroll 1
+    for (; base + prefetch_rows <= plain_rows; base += prefetch_rows) {
+#pragma unroll
+        for (int slot = 0; slot < prefetch_rows; ++slot) descend(weights[slot], base + slot, true);
+    }
+#pragma unroll 1
+    for (; base < rows; base += prefetch_rows) {
+#pragma unroll
+        for (int slot = 0; slot < prefetch_rows; ++slot) {
+            if (base + slot >= rows) break;
+            descend(weights[slot], base + slot, false);
+        }
+    }
 
     // A last pack may spill into the row's padding.
 #pragma unroll

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from tunedinia_power.apps.draws import rand
 
+_PIECE = 1 << 16
+
 
 @dataclass(frozen=True)
 class Wall:
@@ -31,7 +33,8 @@ class Wall:
 def generate(rows: int, cols: int, seed: int) -> Wall:
     def draw() -> NDArray[np.int32]:
         draws = rand(seed, rows * cols)
-        draws %= 10
+        for piece in np.split(draws, range(_PIECE, draws.size, _PIECE)):
+            piece -= piece // 10 * 10  # NumPy divides by a constant several times as fast as it takes remainders.
         return draws.reshape(rows, cols)
 
     return Wall(rows, cols, draw)

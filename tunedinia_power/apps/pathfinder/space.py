@@ -2,24 +2,26 @@
 
 from tunedinia_power.apps.contract import Config, Optimisation, Parameter
 from tunedinia_power.apps.pathfinder.problem import Wall
+from tunedinia_power.apps.registers import register_budget
+from tunedinia_power.apps.streaming import hint_fits, load_hint
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.plan import ceil_div, round_up
 
 SHARED_MEMORY, SHUFFLES_IN_A_BLOCK, LONE_WARPS = range(3)
-_REGISTERS_PER_SM = 65536
 _REGISTERS_FOR_INDICES = 24
+_REGISTERS_PER_LOAD = 8
 
 PARAMETERS = (
     Parameter.choice(
         "exchange", ("shared memory", "shuffles in a block", "lone warps"), "how threads get their neighbours' sums"
     ),
     Parameter("fused_rows", (8, 20, 32, 64, 128, 256), 20, "the most rows that one launch descends"),
-    Parameter("block_size", (128, 256, 512, 1024), 256, "threads in a block"),
+    Parameter("block_size", (64, 128, 256, 512, 1024), 256, "threads in a block"),
     Parameter("cols_per_load", (1, 2, 4), 1, "neighbouring columns that a thread loads at once"),
-    Parameter("loads_per_row", (1, 2, 4), 1, "such loads that a thread makes in each row"),
-    Parameter("prefetch_rows", (1, 2, 4), 1, "rows of weights that are on their way at once"),
+    Parameter("loads_per_row", (1, 2, 4, 8), 1, "such loads that a thread makes in each row"),
+    Parameter("prefetch_rows", (1, 2, 3, 4, 6, 8), 1, "rows of weights that are on their way at once"),
     Parameter.switch("trim_halo", "skip the halo's weights once they can no longer reach a stored column"),
-    Parameter.switch("streaming_loads", "tell the caches that weights are read once"),
+    load_hint("the weights"),
     Parameter.switch("overlap_launches", "start loading weights while the launch before ends (Hopper and later)"),
 )
 
@@ -31,7 +33,7 @@ OPTIMISATIONS = (
     Optimisation("no barriers", ("exchange",), level=LONE_WARPS),
     Optimisation("rows per launch", ("fused_rows",)),
     Optimisation("prefetched rows", ("prefetch_rows",)),
-    Optimisation("streaming loads", ("streaming_loads",)),
+    Optimisation("streaming loads", ("load_hint",)),
     Optimisation("overlapped launches", ("overlap_launches",)),
 )
 
@@ -75,17 +77,17 @@ def fits(config: Config, wall: Wall, device: DeviceLimits) -> bool:
     if not 4 * halos <= tile <= 64 * halos:
         return False
     # The widest loads cost nothing, so these finer choices are made only once a thread has them.
-    finer = config["loads_per_row"] > 1 or config["streaming_loads"] or config["overlap_launches"]
+    finer = config["loads_per_row"] > 1 or config["load_hint"] or config["overlap_launches"]
     if finer and config["cols_per_load"] < 4:
         return False
     # Lone warps share nothing, so larger blocks would only be harder to place.
     if config["exchange"] == LONE_WARPS and config["block_size"] > 256:
         return False
-    # Neighbours find each other's halos in L2, which streaming loads undo; they are tried once halos are trimmed.
-    if config["streaming_loads"] and not config["trim_halo"]:
+    # Neighbours find each other's halos in L2, which hints can undo; they are tried once halos are trimmed.
+    if config["load_hint"] and not (config["trim_halo"] and hint_fits(config, 4 * config["cols_per_load"], device)):
         return False
-    cells = config["loads_per_row"] * config["cols_per_load"]
-    registers = cells * (1 + config["prefetch_rows"]) + _REGISTERS_FOR_INDICES
-    return (
-        registers * config["block_size"] <= _REGISTERS_PER_SM and shared_bytes(config) <= device.shared_bytes_per_block
-    )
+    # The weights on their way, the sums, and each load's neighbours and bounds.
+    per_load = config["cols_per_load"] * (config["prefetch_rows"] + 1) + _REGISTERS_PER_LOAD
+    if config["loads_per_row"] * per_load + _REGISTERS_FOR_INDICES > register_budget(config["block_size"]):
+        return False
+    return shared_bytes(config) <= device.shared_bytes_per_block
