@@ -53,6 +53,17 @@ def test_the_space_holds_the_baseline_and_uses_every_value(app, problem):
     assert used == {(each.name, value) for each in app.parameters for value in each.values}
 
 
+def test_the_families_hold_all_that_fits_once(app, problem):
+    for stage in app.stages if len(app.families) > 1 else ():
+        configs = app.configurations(problem, H100, stage)
+        listed = {tuple(config.values()) for config in configs}
+        assert len(listed) == len(configs)
+        for config in configs[::17]:
+            for each in (each for each in app.parameters if each.stage == stage):
+                for other in (config | {each.name: value} for value in each.values):
+                    assert app.fits(other, problem, H100) == (tuple(other.values()) in listed), other
+
+
 def test_every_parameter_has_a_meaning_and_every_choice_its_labels(app):
     for each in app.parameters:
         is_choice = each.values == tuple(range(len(each.values)))

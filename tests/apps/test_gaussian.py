@@ -1,4 +1,5 @@
 import gzip
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from tunedinia_power.apps.gaussian.app import APP
 from tunedinia_power.apps.gaussian.problem import System, dominant_system
 from tunedinia_power.errors import InputError, WrongAnswerError
 from tunedinia_power.gpu.limits import H100
-from tunedinia_power.gpu.plan import execute
+from tunedinia_power.gpu.plan import Launch, execute
 
 PANELS = APP.baseline | dict(
     panel_width=64,
@@ -22,15 +23,19 @@ PANELS = APP.baseline | dict(
     cols_per_thread=8,
     staged_pivots=16,
 )
-EACH_STRUCTURE = pytest.mark.parametrize("config", [APP.baseline, PANELS], ids=["plain", "panels"])
+ONE_LAUNCH = PANELS | dict(one_launch=1, strip_width=1, rows_per_thread=4, cols_per_thread=4, handoffs=4, cell_order=1)
+EACH_STRUCTURE = pytest.mark.parametrize(
+    "config", [APP.baseline, PANELS, ONE_LAUNCH], ids=["plain", "panels", "one launch"]
+)
 SOLVERS = pytest.mark.parametrize(
     "solver",
     [
         APP.reference,
         lambda system: solve("cpu", APP, APP.baseline, system),
         lambda system: solve("cpu", APP, PANELS, system),
+        lambda system: solve("cpu", APP, ONE_LAUNCH, system),
     ],
-    ids=["reference", "plain", "panels"],
+    ids=["reference", "plain", "panels", "one launch"],
 )
 
 
@@ -59,7 +64,7 @@ def test_matches_rodinia(where, rodinia, name, tolerance):
     stored = dict(np.load(rodinia / f"{name}.npz"))
     stored["U"] = np.triu(stored["U"])
     np.testing.assert_array_equal(system.matrix, stored["A"])
-    for solution in (solve(where, APP, PANELS, system), APP.reference(system)):
+    for solution in (*(solve(where, APP, each, system) for each in (PANELS, ONE_LAUNCH)), APP.reference(system)):
         assert np.abs(solution["x"] - stored["x"]).max() <= tolerance
         for array in ("U", "c"):
             assert np.abs(solution[array] - stored[array]).max() <= tolerance * np.abs(stored[array]).max()
@@ -90,13 +95,14 @@ def test_any_size(config, n):
 @pytest.mark.parametrize(("where", "n"), [("cpu", 101), pytest.param("gpu", 1001, marks=pytest.mark.gpu)])
 def test_configurations_agree_to_the_bit_on_an_unstable_matrix(where, n):
     system = random_system(n, seed=2)
-    plain, panels = (
+    plain, panels, one_launch = (
         execute(executor_for(where, APP, config, system), APP.plan(config, system, H100))
-        for config in (APP.baseline, PANELS)
+        for config in (APP.baseline, PANELS, ONE_LAUNCH)
     )
     for name in plain:
         assert np.isfinite(plain[name]).all()
         np.testing.assert_array_equal(panels[name], plain[name])
+        np.testing.assert_array_equal(one_launch[name], plain[name])
 
 
 def test_the_stated_error_is_the_real_one():
@@ -180,6 +186,18 @@ def test_a_wrong_kernel_fails_the_check(right, wrong):
     small = APP.small_problem(load_problem(APP, n=1))
     with pytest.raises(WrongAnswerError):
         check_altered_kernels(APP, PANELS, small, right, wrong)
+
+
+def test_blocks_that_run_side_by_side_wait_for_each_other():
+    system = random_system(200, seed=2)
+    plan = APP.plan(ONE_LAUNCH, system, H100)
+    # The emulator runs the blocks of any other launch one after another.
+    steps = [replace(step, cooperative=True) if isinstance(step, Launch) else step for step in plan.steps]
+    in_turn, together = (
+        execute(executor_for("cpu", APP, ONE_LAUNCH, system), each)["x"]
+        for each in (plan, replace(plan, steps=tuple(steps)))
+    )
+    assert np.isfinite(in_turn).all() and np.array_equal(in_turn, together)
 
 
 def test_tuning_a_singular_file_names_the_pivot(tmp_path):

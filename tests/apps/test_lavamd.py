@@ -7,12 +7,18 @@ from tunedinia_power.apps.lavamd.problem import Particles
 from tunedinia_power.apps.verify import check_outputs
 from tunedinia_power.errors import InputError
 
-TABLE = APP.baseline | dict(factored_sums=1, exp_table=128, particles_per_thread=4, slices=5, staged_boxes=3)
-EACH_ARITHMETIC = pytest.mark.parametrize("config", [APP.baseline, TABLE], ids=["direct", "table"])
+TABLE = APP.baseline | dict(summation=1, exp_table=512, particles_per_thread=4, staged_boxes=3)
+TENSOR = APP.baseline | dict(summation=2, exp_table=512, block_size=96)
 
 
-@ON_CPU_AND_GPU
-@EACH_ARITHMETIC
+@pytest.mark.parametrize(
+    ("where", "config"),
+    [
+        ("cpu", APP.baseline),
+        ("cpu", TABLE),
+        *(pytest.param("gpu", config, marks=pytest.mark.gpu) for config in (APP.baseline, TABLE, TENSOR)),
+    ],
+)
 def test_matches_rodinia(where, outside_data, config):
     path = outside_data / "rodinia" / "lavaMD" / "boxes3.npz"
     particles, generated = load_problem(APP, path), load_problem(APP, boxes=3)
@@ -23,14 +29,14 @@ def test_matches_rodinia(where, outside_data, config):
         assert np.abs(solution["f"] - right).max() <= 1e-9
 
 
-@pytest.mark.parametrize("boxes", [1, 2, 4])
-def test_any_size(boxes):
+@pytest.mark.parametrize(("config", "boxes"), [(TABLE, 1), (TABLE, 2), (TABLE, 4), (TENSOR, 1), (TENSOR, 2)])
+def test_any_size(config, boxes):
     particles = load_problem(APP, boxes=boxes, seed=1)
-    check_outputs(solve("cpu", APP, TABLE, particles), APP.reference(particles), APP.tolerances(particles))
+    check_outputs(solve("cpu", APP, config, particles), APP.reference(particles), APP.tolerances(particles))
 
 
 @ON_CPU_AND_GPU
-@pytest.mark.parametrize("entries", [16, 32, 128])
+@pytest.mark.parametrize("entries", [16, 32, 128, 512])
 def test_the_table_is_accurate_over_the_whole_range(where, entries):
     r, q = np.zeros((100, 4)), np.eye(100)[0]
     r[1:, 0] = np.random.default_rng(0).uniform(-1, 1, 99) * np.geomspace(1, 1200, 99)
@@ -38,9 +44,10 @@ def test_the_table_is_accurate_over_the_whole_range(where, entries):
     assert (np.abs(potentials / np.exp(-r[:, 0] / 2) - 1) <= 4e-15 + 2e-16 * np.abs(r[:, 0])).all()
 
 
-@EACH_ARITHMETIC
+@pytest.mark.parametrize("config", [APP.baseline, TABLE, TENSOR], ids=["direct", "table", "tensor cores"])
 def test_distant_particles_underflow_harmlessly(config):
     places = np.random.default_rng(0).uniform(-800, 800, (100, 3))
+    places[:2] = [[816] * 3, [-816] * 3]  # Their exponent is the lowest that a file may hold.
     particles = Particles(np.column_stack([np.square(places).sum(axis=1) / 2, places]), np.ones(100))
     np.testing.assert_allclose(solve("cpu", APP, config, particles)["f"], [[1, 0, 0, 0]] * 100, atol=1e-8)
 

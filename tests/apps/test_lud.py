@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,8 +14,11 @@ from tunedinia_power.gpu.plan import Launch, execute
 PANELS = APP.baseline | dict(
     structure=1, panel_width=32, strip_width=32, block_size_x=8, block_size_y=8, rows_per_thread=8, cols_per_thread=4
 )
-LOOK_AHEAD = PANELS | dict(panels_per_pass=2, launch_order=2)
-EACH_STRUCTURE = pytest.mark.parametrize("config", [APP.baseline, LOOK_AHEAD], ids=["small tiles", "look-ahead"])
+LOOK_AHEAD = PANELS | dict(structure=3, panels_per_pass=2)
+ONE_LAUNCH = APP.baseline | dict(structure=4, panel_width=64, rows_per_thread=4, cols_per_thread=4, handoffs=2)
+EACH_STRUCTURE = pytest.mark.parametrize(
+    "config", [APP.baseline, LOOK_AHEAD, ONE_LAUNCH], ids=["small tiles", "look-ahead", "one launch"]
+)
 
 
 def random_matrix(n):
@@ -49,7 +53,9 @@ def test_any_size(config, n):
 
 
 @pytest.mark.parametrize(("where", "n"), [("cpu", 131), pytest.param("gpu", 3001, marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("config", [PANELS | dict(panels_per_pass=2), LOOK_AHEAD], ids=["delayed", "look-ahead"])
+@pytest.mark.parametrize(
+    "config", [PANELS | dict(panels_per_pass=2), LOOK_AHEAD, ONE_LAUNCH], ids=["delayed", "look-ahead", "one launch"]
+)
 def test_configurations_agree_to_the_bit(where, n, config):
     matrix = random_matrix(n)
     np.testing.assert_array_equal(*(solve(where, APP, each, matrix)["LU"] for each in (config, APP.baseline)))
@@ -72,7 +78,9 @@ def test_an_update_beside_a_panel_may_as_well_come_before_it():
 
 
 @pytest.mark.parametrize(
-    "solver", [APP.reference, lambda matrix: solve("cpu", APP, LOOK_AHEAD, matrix)], ids=["reference", "kernels"]
+    "solver",
+    [APP.reference, partial(solve, "cpu", APP, LOOK_AHEAD), partial(solve, "cpu", APP, ONE_LAUNCH)],
+    ids=["reference", "panels", "one launch"],
 )
 def test_failing_pivots_are_reported_but_the_last_may_be_zero(solver):
     for rows, message in [

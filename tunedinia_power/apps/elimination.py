@@ -1,6 +1,7 @@
 """Elimination without pivoting, as gaussian and lud share it. Its device code is in `elimination_*.cuh`."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tunedinia_power.apps.contract import Config
@@ -12,6 +13,11 @@ PANEL_BLOCK = (16, 16)
 """As in the panel's kernel."""
 _FLOATS_PER_CACHE_LINE = 32
 _REFERENCE_PANEL = 64  # Pivots per matrix product. One at a time, the default problems would take minutes.
+
+
+def matrix_by_distance(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A[i, j] = values[|i - j|], as a read-only view that takes no time or memory to make."""
+    return sliding_window_view(np.concatenate([values[:0:-1], values]), len(values))[::-1]
 
 
 def dominant_matrix(n: int, generator: np.random.Generator) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -69,6 +75,9 @@ def tile_fits(config: Config, device: DeviceLimits) -> bool:
     across, down = config["block_size_x"], config["block_size_y"]
     # A shape and its transpose perform alike, so only one of them is offered.
     if not down <= across < 32 or config["cols_per_thread"] > config["rows_per_thread"]:
+        return False
+    # Larger stages are for the one launch, whose tiles take many more pivots than a panel has.
+    if config["staged_pivots"] > 16:
         return False
     every_thread_copies = config["staged_pivots"] * max(tile_shape(config)) >= 4 * across * down
     return every_thread_copies and update_shared_bytes(config) <= device.shared_bytes_per_block

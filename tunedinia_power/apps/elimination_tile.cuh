@@ -14,6 +14,8 @@ struct Operands {
     float pivot_rows[staged_pivots][TILE_COLS];
 };
 
+__device__ __forceinline__ int thread_in_block() { return threadIdx.y * block_size_x + threadIdx.x; }
+
 __device__ __forceinline__ void start_quad_copy(float* shared_target, const float* source) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
     const unsigned target = unsigned(__cvta_generic_to_shared(shared_target));
@@ -35,8 +37,7 @@ template <int WIDTH>
 __device__ __forceinline__ void start_copy(float (&target)[staged_pivots][WIDTH], const float* source, int start,
                                            int extent, int pitch) {
     constexpr int ACROSS = WIDTH / QUAD, DOWN = UPDATE_THREADS / ACROSS;
-    const int thread = threadIdx.y * block_size_x + threadIdx.x;
-    const int row = thread / ACROSS, col = thread % ACROSS * QUAD;
+    const int row = thread_in_block() / ACROSS, col = thread_in_block() % ACROSS * QUAD;
     source += row * pitch + min(start + col, extent - QUAD);
 #pragma unroll
     for (int step = 0; step < staged_pivots; step += DOWN)
@@ -44,30 +45,46 @@ __device__ __forceinline__ void start_copy(float (&target)[staged_pivots][WIDTH]
             start_quad_copy(&target[row + step][col], source + step * pitch);
 }
 
-// A thread's rows and columns come in fours that lie a block apart, so that a warp's accesses are contiguous.
-__device__ __forceinline__ int row_in_tile(int i) { return (i / QUAD * block_size_y + threadIdx.y) * QUAD + i % QUAD; }
-__device__ __forceinline__ int col_in_tile(int quad) { return (quad * block_size_x + threadIdx.x) * QUAD; }
+// Where a thread stands in its block. Its rows and columns come in fours that lie a block apart, so that a warp's
+// accesses are contiguous.
+struct Seat {
+    int x = threadIdx.x, y = threadIdx.y;
+    __device__ __forceinline__ int row(int i) const { return (i / QUAD * block_size_y + y) * QUAD + i % QUAD; }
+    __device__ __forceinline__ int col(int quad) const { return (quad * block_size_x + x) * QUAD; }
+};
 
-using TileCells = Pack<float, QUAD>[rows_per_thread][cols_per_thread / QUAD];
+using Quad = Pack<float, QUAD>;
+constexpr int QUADS_DOWN = rows_per_thread / QUAD, QUADS_ACROSS = cols_per_thread / QUAD;
+using TileCells = Quad[rows_per_thread][QUADS_ACROSS];
 
-__device__ __forceinline__ void apply_pivots(TileCells& cells, const Operands& operands) {
-#pragma unroll 8
+// Going back and forth, each multiply-add shares an operand with the one before, which need not be read again.
+__device__ __forceinline__ void apply_pivot(TileCells& cells, const Quad* down, const Quad* across) {
+    constexpr bool BACK_AND_FORTH = cell_order > 0, BY_COLUMNS = cell_order == 2;
+    constexpr int LINES = BY_COLUMNS ? cols_per_thread : rows_per_thread;
+    constexpr int LENGTH = BY_COLUMNS ? rows_per_thread : cols_per_thread;
+#pragma unroll
+    for (int line = 0; line < LINES; ++line) {
+#pragma unroll
+        for (int turn = 0; turn < LENGTH; ++turn) {
+            const int along = BACK_AND_FORTH && line % 2 ? LENGTH - 1 - turn : turn;
+            const int i = BY_COLUMNS ? along : line, j = BY_COLUMNS ? line : along;
+            float& cell = cells[i][j / QUAD][j % QUAD];
+            cell = eliminate(cell, down[i / QUAD][i % QUAD], across[j / QUAD][j % QUAD]);
+        }
+    }
+}
+
+__device__ __forceinline__ void apply_pivots(TileCells& cells, const Operands& operands, Seat seat) {
+    constexpr int UNROLLED = unroll_stage ? staged_pivots : 8;
+#pragma unroll UNROLLED
     for (int pivot = 0; pivot < staged_pivots; ++pivot) {
-        Pack<float, QUAD> down[rows_per_thread / QUAD], across[cols_per_thread / QUAD];
+        Quad down[QUADS_DOWN], across[QUADS_ACROSS];
 #pragma unroll
         for (int i = 0; i < rows_per_thread; i += QUAD)
-            down[i / QUAD] = load_pack<QUAD>(&operands.multipliers[pivot][row_in_tile(i)]);
+            down[i / QUAD] = load_pack<QUAD>(&operands.multipliers[pivot][seat.row(i)]);
 #pragma unroll
-        for (int quad = 0; quad < cols_per_thread / QUAD; ++quad)
-            across[quad] = load_pack<QUAD>(&operands.pivot_rows[pivot][col_in_tile(quad)]);
-#pragma unroll
-        for (int i = 0; i < rows_per_thread; ++i) {
-            const float multiplier = down[i / QUAD][i % QUAD];
-#pragma unroll
-            for (int j = 0; j < cols_per_thread; ++j) {
-                float& cell = cells[i][j / QUAD][j % QUAD];
-                cell = eliminate(cell, multiplier, across[j / QUAD][j % QUAD]);
-            }
-        }
+        for (int quad = 0; quad < QUADS_ACROSS; ++quad)
+            across[quad] = load_pack<QUAD>(&operands.pivot_rows[pivot][seat.col(quad)]);
+        apply_pivot(cells, down, across);
     }
 }

@@ -81,6 +81,7 @@ APP = App(
     parameters=space.PARAMETERS,
     optimisations=space.OPTIMISATIONS,
     fits=space.fits,
+    families=space.FAMILIES,
     settings=(
         Setting("n", 4096, "equations of the generated system", maximum=2**18, sizing=True),
         Setting("matrix", "rodinia", "Rodinia's built-in matrix, or a random one", choices=("rodinia", "dominant")),

@@ -7,8 +7,13 @@
 
 #if panel_width > 1
 
+#include "../elimination_tile.cuh"
+#if one_launch
+#include "../elimination_flow.cuh"
+#else
 #include "../elimination_panel.cuh"
 #include "update.cuh"
+#endif
 
 #else
 

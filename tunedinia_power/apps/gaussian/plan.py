@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tunedinia_power.apps import elimination_flow as flow
 from tunedinia_power.apps.contract import Arrays, Config
 from tunedinia_power.apps.elimination import PANEL_BLOCK, padded_matrix, padded_shape, tile_shape, update_shared_bytes
 from tunedinia_power.apps.gaussian import space
@@ -23,17 +24,20 @@ def inputs(system: System) -> Arrays:
     return {"matrix": matrix, "rhs": np.pad(system.rhs, (0, len(matrix) - system.n))}
 
 
-def plan(config: Config, system: System, _: DeviceLimits) -> Plan:
+def plan(config: Config, system: System, device: DeviceLimits) -> Plan:
     n = system.n
     rows, pitch = padded_shape(n)
     factors = Buffer("factors", "float32", rows * pitch)
     reduced_rhs, solution = Buffer("reduced_rhs", "float32", rows), Buffer("solution", "float32", rows)
     tickets = Buffer("tickets", "uint32", 1)
-    eliminate = _by_columns if space.is_plain(config) else _by_panels
+    if config["one_launch"]:
+        elimination = flow.steps(config, n, device, factors, reduced_rhs)
+    else:
+        elimination = (_by_columns if space.is_plain(config) else _by_panels)(config, n, factors, reduced_rhs)
     steps = (
         Fill(solution, _UNSOLVED),
         Fill(tickets),
-        *eliminate(config, n, factors, reduced_rhs),
+        *elimination,
         Launch(
             "gaussian_substitute", (ceil_div(n, _WARP),), (_WARP,), (factors, reduced_rhs, solution, tickets, pitch)
         ),

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import NDArray
 
-from tunedinia_power.apps.elimination import dominant_matrix
+from tunedinia_power.apps.elimination import dominant_matrix, matrix_by_distance
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ def rodinia_system(n: int) -> System:
     """Rounded to float32 at the same points as Rodinia's built-in problem."""
     exponents = np.float32(-0.01) * np.arange(n, dtype=np.float32)
     by_distance = np.float32(10) * np.exp(exponents, dtype=np.float64).astype(np.float32)
-    return System(scipy.linalg.toeplitz(by_distance), np.ones(n, np.float32))
+    return System(matrix_by_distance(by_distance), np.ones(n, np.float32))
 
 
 def dominant_system(n: int, seed: int) -> System:

@@ -17,12 +17,13 @@ extern "C" __global__ void __launch_bounds__(UPDATE_THREADS, THREADS_AT_128_REGI
     admit_next_launch();
     start_stage(0);
 
+    const Seat seat;
     TileCells cells = {};
 #pragma unroll
     for (int i = 0; i < rows_per_thread; ++i) {
 #pragma unroll
         for (int quad = 0; quad < cols_per_thread / QUAD; ++quad) {
-            const int row = top + row_in_tile(i), col = left + col_in_tile(quad);
+            const int row = top + seat.row(i), col = left + seat.col(quad);
             if (row < extent && col < extent) cells[i][quad] = load_pack<QUAD>(before + size_t(row) * pitch + col);
         }
     }
@@ -31,14 +32,14 @@ extern "C" __global__ void __launch_bounds__(UPDATE_THREADS, THREADS_AT_128_REGI
     for (int stage = 0; stage < panel_width / staged_pivots; ++stage) {
         await_copies();
         if (stage + 1 < panel_width / staged_pivots) start_stage(stage + 1);
-        apply_pivots(cells, stages[stage % 2]);
+        apply_pivots(cells, stages[stage % 2], seat);
     }
 
 #pragma unroll
     for (int i = 0; i < rows_per_thread; ++i) {
 #pragma unroll
         for (int quad = 0; quad < cols_per_thread / QUAD; ++quad) {
-            const int row = top + row_in_tile(i), col = left + col_in_tile(quad);
+            const int row = top + seat.row(i), col = left + seat.col(quad);
             if (row < extent && col < extent) store_pack(after + size_t(row) * pitch + col, cells[i][quad]);
         }
     }

@@ -17,7 +17,8 @@ _FLOP_PER_PAIR = 20
 def plan(config: Config, particles: Particles, _: DeviceLimits) -> Plan:
     f = Buffer("f", "float64", particles.r.size)
     arguments = (Input("r"), Input("q"), f, particles.boxes)
-    launch = Launch("lavamd_forces", (particles.boxes,) * 3, (space.block_size(config),), arguments)
+    grid, block = (particles.boxes,) * 3, (config["block_size"],)
+    launch = Launch("lavamd_forces", grid, block, arguments, space.table_bytes(config))
     return Plan((launch,), {"f": View(f, particles.r.shape)})
 
 
@@ -60,6 +61,8 @@ APP = App(
     small_problem=small_problem,
     expected=forces,
     tolerances=tolerances,
+    # A CPU can emulate the tensor cores, but takes too long for the small problem.
+    needs_hardware=lambda config: config["summation"] == space.TENSOR_CORES,
     write=files.write,
     describe=describe,
 )

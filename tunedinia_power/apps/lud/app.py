@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from tunedinia_power.apps.contract import App, Arrays, Config, Cost
-from tunedinia_power.apps.elimination import dominant_matrix, padded_matrix
+from tunedinia_power.apps.elimination import dominant_matrix
 from tunedinia_power.apps.lud import files, space
-from tunedinia_power.apps.lud.plan import plan
+from tunedinia_power.apps.lud.plan import inputs, plan
 from tunedinia_power.apps.lud.problem import Matrix, checked, decompose, residual
 from tunedinia_power.apps.settings import Setting, seed_setting
 from tunedinia_power.gpu.plan import Executor, execute
@@ -45,6 +45,7 @@ APP = App(
     parameters=space.PARAMETERS,
     optimisations=space.OPTIMISATIONS,
     fits=space.fits,
+    families=space.FAMILIES,
     settings=(
         Setting("n", 8192, "rows, and columns, of the generated matrix", maximum=2**18, sizing=True),
         Setting("matrix", "rodinia", "Rodinia's built-in matrix, or a random one", choices=("rodinia", "dominant")),
@@ -54,7 +55,7 @@ APP = App(
     load=files.load,
     footprint=files.footprint,
     size=lambda matrix: (matrix.n,),
-    inputs=lambda matrix: {"matrix": padded_matrix(matrix.values)},
+    inputs=inputs,
     plan=plan,
     cost=lambda _, matrix: Cost(memory_bytes=8 * matrix.n**2, flop=2 * matrix.n**3 / 3),
     small_problem=small_problem,

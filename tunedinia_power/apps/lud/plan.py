@@ -2,17 +2,29 @@
 
 from collections.abc import Iterator
 
-from tunedinia_power.apps.contract import Config
-from tunedinia_power.apps.elimination import PANEL_BLOCK, padded_shape, tile_shape, update_shared_bytes
+import numpy as np
+
+from tunedinia_power.apps import elimination_flow as flow
+from tunedinia_power.apps.contract import Arrays, Config
+from tunedinia_power.apps.elimination import PANEL_BLOCK, padded_matrix, padded_shape, tile_shape, update_shared_bytes
 from tunedinia_power.apps.lud import space
 from tunedinia_power.apps.lud.problem import Matrix
 from tunedinia_power.gpu.limits import DeviceLimits
-from tunedinia_power.gpu.plan import Buffer, Copy, Fill, Input, Launch, Plan, Step, View, ceil_div, round_up
+from tunedinia_power.gpu.plan import Buffer, Copy, Input, Launch, Plan, Step, View, ceil_div, round_up
 
 
-def plan(config: Config, matrix: Matrix, _: DeviceLimits) -> Plan:
+def inputs(matrix: Matrix) -> Arrays:
+    """The kernels that gaussian shares take a right-hand side along. Here it is zero."""
+    padded = padded_matrix(matrix.values)
+    return {"matrix": padded, "rhs": np.zeros(len(padded), np.float32)}
+
+
+def plan(config: Config, matrix: Matrix, device: DeviceLimits) -> Plan:
     launches = _Launches(config, matrix.n)
-    steps = launches.by_small_tiles() if config["structure"] == space.SMALL_TILES else launches.by_panels()
+    if config["structure"] == space.ONE_LAUNCH:
+        steps = flow.steps(config, matrix.n, device, launches.factors, launches.reduced_rhs)
+    else:
+        steps = launches.by_small_tiles() if config["structure"] == space.SMALL_TILES else launches.by_panels()
     return Plan(tuple(steps), {"LU": View(launches.factors, matrix.values.shape, launches.pitch)})
 
 
@@ -21,13 +33,12 @@ class _Launches:
         self.config = config
         self.width = config["panel_width"]
         self.extent = round_up(n, self.width)
-        self.overlap = config["launch_order"] != space.IN_TURN
+        self.overlap = config["structure"] in (space.OVERLAPPED, space.LOOK_AHEAD)
         rows, self.pitch = padded_shape(n)
         self.factors, self.remaining, self.multipliers = (
             Buffer(name, "float32", rows * self.pitch) for name in ("factors", "remaining", "multipliers")
         )
-        # The panel's kernel takes a right-hand side along. Here it is zero.
-        self.rhs, self.reduced_rhs = (Buffer(name, "float32", rows) for name in ("rhs", "reduced_rhs"))
+        self.reduced_rhs = Buffer("reduced_rhs", "float32", rows)
 
     def by_small_tiles(self) -> Iterator[Step]:
         yield Copy(self.factors, Input("matrix"), self.factors.nbytes)
@@ -44,8 +55,7 @@ class _Launches:
         With look-ahead the rest lags one group behind, and a band of it is updated beside each panel.
         """
         panels = self.config["panels_per_pass"]
-        group, look_ahead = panels * self.width, self.config["launch_order"] == space.LOOK_AHEAD
-        yield Fill(self.rhs)
+        group, look_ahead = panels * self.width, self.config["structure"] == space.LOOK_AHEAD
         for start in range(0, self.extent, group):
             end = min(start + group, self.extent)
             applied = max(0, start - group) if look_ahead else start
@@ -60,8 +70,9 @@ class _Launches:
 
     def _panel(self, first: int) -> Launch:
         strips = ceil_div(self.extent - first - self.width, self.config["strip_width"])
-        arrays = (self.remaining if first else Input("matrix"), self.rhs, self.rhs, self.factors, self.reduced_rhs)
-        arguments = (*arrays, self.multipliers.at(first * self.pitch), self.extent, self.pitch, first)
+        before = (self.remaining if first else Input("matrix"), Input("rhs"))
+        after = (self.reduced_rhs, self.factors, self.reduced_rhs, self.multipliers.at(first * self.pitch))
+        arguments = (*before, *after, self.extent, self.pitch, first)
         return Launch("gaussian_panel", (max(1, strips),), PANEL_BLOCK, arguments, overlap=self.overlap and first > 0)
 
     def _update(

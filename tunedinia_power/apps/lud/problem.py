@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, toeplitz
+from scipy.linalg import blas
 
 from tunedinia_power.apps.contract import Arrays
-from tunedinia_power.apps.elimination import eliminate_in_place
+from tunedinia_power.apps.elimination import eliminate_in_place, matrix_by_distance
 from tunedinia_power.errors import InputError
 from tunedinia_power.gpu.tolerance import largest_magnitude
 
@@ -26,7 +26,7 @@ class Matrix:
 def rodinia_matrix(n: int) -> NDArray[np.float32]:
     """Rounded to float32 at the same points as Rodinia's built-in problem."""
     exponents = np.float32(-0.001) * np.arange(n, dtype=np.float32)
-    return np.asarray(toeplitz((10 * np.exp(exponents, dtype=np.float64)).astype(np.float32)))
+    return matrix_by_distance((10 * np.exp(exponents, dtype=np.float64)).astype(np.float32))
 
 
 @np.errstate(over="ignore")

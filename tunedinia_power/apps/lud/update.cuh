@@ -9,7 +9,7 @@ constexpr int THREADS_PER_SM = THREADS_AT_128_REGISTERS / (rows_per_thread * col
 template <typename Float, typename Visit>
 __device__ __forceinline__ void for_each_quad(TileCells& cells, Float* matrix, int top, int left, int bottom, int right,
                                               int pitch, Visit visit) {
-    const int first_row = top + row_in_tile(0), first_col = left + col_in_tile(0);
+    const int first_row = top + Seat{}.row(0), first_col = left + Seat{}.col(0);
     matrix += size_t(first_row) * pitch + first_col;
 #pragma unroll
     for (int i = 0; i < rows_per_thread; ++i) {
@@ -62,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(UPDATE_THREADS, THREADS_PER_SM / UP
     for (unsigned stage = 0; stage * staged_pivots < pivots; ++stage) {
         await_copies();
         if ((stage + 1) * staged_pivots < pivots) start_stage((stage + 1) % 2);
-        apply_pivots(cells, stages[stage % 2]);
+        apply_pivots(cells, stages[stage % 2], Seat{});
     }
 
     for_each_quad(cells, after, top, left, bottom, right, pitch,
