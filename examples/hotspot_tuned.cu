@@ -17,6 +17,7 @@ constexpr double HEIGHT_M = 0.016 / ROWS, WIDTH_M = 0.016 / COLS, AMBIENT = 80;
 constexpr double PER_WATT = 0.001 / (3e6 * HEIGHT_M * WIDTH_M);
 constexpr float VERTICAL = PER_WATT * 0.1 * WIDTH_M / HEIGHT_M, HORIZONTAL = PER_WATT * 0.1 * HEIGHT_M / WIDTH_M;
 constexpr double TO_AMBIENT = PER_WATT * 2e5 * HEIGHT_M * WIDTH_M;
+constexpr double CENTRE = 1 - 2.0 * VERTICAL - 2.0 * HORIZONTAL - TO_AMBIENT;
 static_assert(COLS % 4 == 0, "COLS serves as the pitch");
 
 void check(cudaError_t status) {
@@ -27,32 +28,61 @@ void check(cudaError_t status) {
 
 int ceil_div(int count, int divisor) { return (count + divisor - 1) / divisor; }
 
+template <typename Kernel, typename... Arguments>
+void launch(Kernel kernel, int blocks, dim3 threads, int shared_bytes, Arguments... arguments) {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
+    kernel<<<blocks, threads, shared_bytes>>>(arguments...);
+    check(cudaGetLastError());
+}
+
+#if tiling >= REGISTER_STRIPS
+const int STRIP_BLOCKS = ceil_div(ceil_div(COLS, KEPT_COLS) * ceil_div(ROWS, rows_per_thread), block_size_x / WARP);
+#endif
+
+#if tiling == HEATED_ONCE
+// Takes all whole passes, leaves their result in `temp`, and returns their steps.
+int take_passes(float*& temp, const float* power, float*& spare) {
+    constexpr int PASSES = STEPS / fused_steps;
+    static_assert(PASSES > 1, "the first pass gives only a change");
+    float *gain, *other;
+    for (float** array : {&gain, &other}) check(cudaMalloc(array, ROWS * COLS * sizeof(float)));
+    launch(hotspot_gain, STRIP_BLOCKS, block_size_x, GAIN_SHARED_BYTES, temp, power, gain, ROWS, COLS, COLS, CENTRE,
+           VERTICAL, HORIZONTAL, PER_WATT, TO_AMBIENT * AMBIENT, TO_AMBIENT);
+    const float down = VERTICAL / CENTRE, across = HORIZONTAL / CENTRE;
+    const float scale = std::pow((1 - TO_AMBIENT) / (1 + 2.0 * down + 2.0 * across), fused_steps);
+    for (int pass = 1; pass < PASSES; ++pass, std::swap(spare, other))
+        launch(hotspot_spread, STRIP_BLOCKS, block_size_x, SPREAD_SHARED_BYTES, pass == 1 ? gain : spare, gain, temp,
+               other, ROWS, COLS, COLS, scale, down, across, pass % 2, pass == PASSES - 1);
+    for (float* array : {gain, other}) check(cudaFree(array));
+    std::swap(temp, spare);
+    return PASSES * fused_steps;
+}
+#else
+int take_passes(float*&, const float*, float*&) { return 0; }
+#endif
+
 // Takes as many steps as one launch can, and returns their number.
 int advance(const float* before, const float* power, float* after, int steps_left) {
-    const double exact_centre = 1 - 2.0 * VERTICAL - 2.0 * HORIZONTAL - TO_AMBIENT;
-    const float centre = exact_centre, offset = TO_AMBIENT * AMBIENT + (exact_centre - centre) * 330;
-    auto launch = [&](auto kernel, int blocks, dim3 threads, int shared_bytes) {
-        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
-        kernel<<<blocks, threads, shared_bytes>>>(before, power, after, ROWS, COLS, COLS, centre, VERTICAL, HORIZONTAL,
-                                                  PER_WATT, offset);
-        check(cudaGetLastError());
+    const float centre = CENTRE, offset = TO_AMBIENT * AMBIENT + (CENTRE - centre) * 330;
+    auto step = [&](auto kernel, int blocks, dim3 threads, int shared_bytes) {
+        launch(kernel, blocks, threads, shared_bytes, before, power, after, ROWS, COLS, COLS, centre, VERTICAL,
+               HORIZONTAL, PER_WATT, offset);
     };
     if (tiling == PLAIN || steps_left < fused_steps) {
         const dim3 threads = tiling == PLAIN ? dim3(block_size_x, block_size_y) : dim3(32, 8);
-        launch(hotspot_step, ceil_div(COLS, threads.x) * ceil_div(ROWS, threads.y), threads, 0);
+        step(hotspot_step, ceil_div(COLS, threads.x) * ceil_div(ROWS, threads.y), threads, 0);
         return 1;
     }
 #if tiling == SHARED_TILES
-    launch(hotspot_fused, ceil_div(COLS, TILE_COLS - 2 * fused_steps) * ceil_div(ROWS, TILE_ROWS - 2 * fused_steps),
-           dim3(block_size_x, block_size_y), 2 * TILE_ROWS * TILE_COLS * sizeof(float));
+    step(hotspot_fused, ceil_div(COLS, TILE_COLS - 2 * fused_steps) * ceil_div(ROWS, TILE_ROWS - 2 * fused_steps),
+         dim3(block_size_x, block_size_y), 2 * TILE_ROWS * TILE_COLS * sizeof(float));
 #elif tiling == REGISTER_STRIPS
-    const int warps = ceil_div(COLS, KEPT_COLS) * ceil_div(ROWS, rows_per_thread);
 #if power_in_shared
     const int shared_bytes = HISTORY_ROWS * block_size_x * sizeof(Cells);
 #else
     const int shared_bytes = 0;
 #endif
-    launch(hotspot_fused, ceil_div(warps, block_size_x / WARP), block_size_x, shared_bytes);
+    step(hotspot_fused, STRIP_BLOCKS, block_size_x, shared_bytes);
 #endif
     return fused_steps;
 }
@@ -84,7 +114,8 @@ int main() {
     for (float** array : {&before, &after, &device_power}) check(cudaMalloc(array, bytes));
     check(cudaMemcpy(before, temp.data(), bytes, cudaMemcpyHostToDevice));
     check(cudaMemcpy(device_power, power.data(), bytes, cudaMemcpyHostToDevice));
-    for (int done = 0; done < STEPS; std::swap(before, after)) done += advance(before, device_power, after, STEPS - done);
+    int done = take_passes(before, device_power, after);
+    for (; done < STEPS; std::swap(before, after)) done += advance(before, device_power, after, STEPS - done);
     check(cudaMemcpy(temp.data(), before, bytes, cudaMemcpyDeviceToHost));
 
     int wrong = 0;

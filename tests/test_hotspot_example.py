@@ -37,7 +37,7 @@ def test_the_target_selects_the_tuned_values(tmp_path):
 
 def test_it_builds(tmp_path):
     nvcc(TUNED.parent, H100_TARGET, "-arch=sm_90", "-c", "-o", tmp_path / "example.o")
-    assert b"hotspot_fused" in (tmp_path / "example.o").read_bytes()
+    assert b"hotspot_step" in (tmp_path / "example.o").read_bytes()
 
 
 @pytest.mark.gpu

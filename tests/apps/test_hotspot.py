@@ -11,7 +11,10 @@ TILES = APP.baseline | dict(tiling=1, fused_steps=4, block_size_x=32, block_size
 STRIPS = APP.baseline | dict(
     tiling=2, fused_steps=8, block_size_x=64, block_size_y=1, cols_per_thread=4, rows_per_thread=48, prefetch_rows=2
 )
-EACH_TILING = pytest.mark.parametrize("config", [APP.baseline, TILES, STRIPS], ids=["plain", "tiles", "strips"])
+HEATED_ONCE = STRIPS | dict(tiling=3, prefetch_rows=4, power_in_shared=1)
+EACH_TILING = pytest.mark.parametrize(
+    "config", [APP.baseline, TILES, STRIPS, HEATED_ONCE], ids=["plain", "tiles", "strips", "heated once"]
+)
 
 
 @pytest.fixture
@@ -26,6 +29,13 @@ def test_matches_rodinia_on_its_own_files(where, rodinia, steps, tolerance_k):
     right = np.load(rodinia / "out_64.npz")[f"steps_{steps}"].reshape(64, 64)
     assert np.abs(solve(where, APP, STRIPS, chip)["out"] - right).max() <= tolerance_k
     assert np.abs(APP.reference(chip)["out"] - right).max() <= tolerance_k
+
+
+@ON_CPU_AND_GPU
+def test_heating_once_a_pass_matches_rodinia_on_square_cells(where, rodinia):
+    chip = load_problem(APP, rodinia / "temp_64", rodinia / "power_64", steps=1000)
+    right = np.load(rodinia / "out_64.npz")["steps_1000"].reshape(64, 64)
+    assert np.abs(solve(where, APP, HEATED_ONCE, chip)["out"] - right).max() <= 2e-3
 
 
 @ON_CPU_AND_GPU
@@ -58,7 +68,7 @@ def test_large_grids_do_not_diverge():
     ids=["power of the wrong row", "axes confused", "wrong border"],
 )
 def test_a_wrong_kernel_fails_the_check(right, wrong):
-    small = APP.small_problem(None)
+    small = APP.small_problem(load_problem(APP, rows=2, cols=3))
     with pytest.raises(WrongAnswerError):
         check_altered_kernels(APP, STRIPS, small, right, wrong)
 

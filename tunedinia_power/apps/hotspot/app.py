@@ -18,42 +18,76 @@ _FLOP_PER_UPDATE = 8
 _LEFTOVER_BLOCK = (32, 8)
 
 
+def _shares(chip: Chip) -> tuple[float, float, float, float]:
+    """What one step takes from the cell itself, a vertical neighbour, a horizontal one and the ambient."""
+    vertical, horizontal, to_ambient = (chip.kelvin_per_watt * each for each in chip.conductances_w_per_k)
+    vertical, horizontal = float(np.float32(vertical)), float(np.float32(horizontal))
+    return 1 - 2 * vertical - 2 * horizontal - to_ambient, vertical, horizontal, to_ambient
+
+
 def _weights(chip: Chip) -> tuple[float, ...]:
     """The kernels' centre, vertical, horizontal, per_watt and offset."""
-    per_watt = chip.kelvin_per_watt
-    vertical, horizontal, to_ambient = (per_watt * conductance for conductance in chip.conductances_w_per_k)
-    vertical, horizontal = float(np.float32(vertical)), float(np.float32(horizontal))
-    exact_centre = 1 - 2 * vertical - 2 * horizontal - to_ambient
+    exact_centre, vertical, horizontal, to_ambient = _shares(chip)
     centre = float(np.float32(exact_centre))
-    # Rounding the centre weight would add up to 1e-5 K to every cell at every step. The offset takes that back.
-    return centre, vertical, horizontal, per_watt, to_ambient * AMBIENT + (exact_centre - centre) * chip.mean_temp
+    # Rounding the centre's weight would add up to 1e-5 K to every cell at every step. The offset takes that back.
+    offset = to_ambient * AMBIENT + (exact_centre - centre) * chip.mean_temp
+    return centre, vertical, horizontal, chip.kelvin_per_watt, offset
+
+
+def _gain_weights(chip: Chip) -> tuple[float, ...]:
+    """hotspot_gain steps a change, which is too small for the centre's rounding to show."""
+    *shares, to_ambient = _shares(chip)
+    return *shares, chip.kelvin_per_watt, to_ambient * AMBIENT, to_ambient
+
+
+def _spreading_weights(chip: Chip, fused_steps: int) -> tuple[float, ...]:
+    """hotspot_spread's scale, vertical and horizontal. The scale follows from the other two as they are rounded."""
+    centre, vertical, horizontal, to_ambient = _shares(chip)
+    vertical, horizontal = (float(np.float32(each / centre)) for each in (vertical, horizontal))
+    return ((1 - to_ambient) / (1 + 2 * vertical + 2 * horizontal)) ** fused_steps, vertical, horizontal
 
 
 def plan(config: Config, chip: Chip, _: DeviceLimits) -> Plan:
     rows, cols = chip.temp.shape
     pitch = row_pitch(cols)
-    block = (config["block_size_x"], config["block_size_y"])
-    plain = config["tiling"] == space.PLAIN
-    fused_passes, single_steps = (0, chip.steps) if plain else divmod(chip.steps, config["fused_steps"])
-    fields = [Buffer(name, "float32", rows * pitch) for name in ("even", "odd")]
-    scalars = (rows, cols, pitch, *_weights(chip))
+    shape, block = (rows, cols, pitch), (config["block_size_x"], config["block_size_y"])
+    passes = space.fused_passes(config, chip.steps)
+    even, odd, gain = (Buffer(name, "float32", rows * pitch) for name in ("even", "odd", "gain"))
+    temp, power, weights = Input("temp"), Input("power"), _weights(chip)
+
+    def single_step(before: Input | Buffer, after: Buffer) -> Launch:
+        across, down = block if config["tiling"] == space.PLAIN else _LEFTOVER_BLOCK
+        grid = (ceil_div(cols, across) * ceil_div(rows, down),)
+        return Launch("hotspot_step", grid, (across, down), (before, power, after, *shape, *weights))
+
+    def fused_pass(index: int, before: Input | Buffer, after: Buffer) -> Launch:
+        grid, shared_bytes = (space.fused_blocks(config, rows, cols),), space.shared_bytes(config)
+        if config["tiling"] != space.HEATED_ONCE:
+            return Launch("hotspot_fused", grid, block, (before, power, after, *shape, *weights), shared_bytes)
+        if index == 0:
+            return Launch("hotspot_gain", grid, block, (temp, power, after, *shape, *_gain_weights(chip)), shared_bytes)
+        scalars = (*shape, *_spreading_weights(chip, config["fused_steps"]), index % 2, int(index == passes - 1))
+        arguments = (before, gain, temp, after, *scalars)
+        return Launch("hotspot_spread", grid, block, arguments, space.shared_bytes(config, spreading=True))
 
     launches = []
-    for index in range(fused_passes + single_steps):
-        arguments = (fields[(index - 1) % 2] if index else Input("temp"), Input("power"), fields[index % 2], *scalars)
-        if index < fused_passes:
-            shape = space.fused_shape(config, rows, cols)
-            launches.append(Launch("hotspot_fused", (shape.blocks,), block, arguments, shape.shared_bytes))
-        else:
-            across, down = block if plain else _LEFTOVER_BLOCK
-            grid = (ceil_div(cols, across) * ceil_div(rows, down),)
-            launches.append(Launch("hotspot_step", grid, (across, down), arguments))
-    return Plan(tuple(launches), {"out": View(fields[(len(launches) - 1) % 2], (rows, cols), pitch)})
+    before: Input | Buffer = temp
+    for index in range(chip.steps - passes * (config["fused_steps"] - 1)):
+        finds_gain = config["tiling"] == space.HEATED_ONCE and index == 0 and passes > 0
+        after = gain if finds_gain else odd if index % 2 else even
+        launches.append(fused_pass(index, before, after) if index < passes else single_step(before, after))
+        before = after
+    return Plan(tuple(launches), {"out": View(after, (rows, cols), pitch)})
 
 
 def cost(config: Config, chip: Chip) -> Cost:
-    passes = sum(divmod(chip.steps, config["fused_steps"]))
-    return Cost(memory_bytes=12 * chip.temp.size * passes, flop=_FLOP_PER_UPDATE * chip.temp.size * chip.steps)
+    passes, fused = space.fused_passes(config, chip.steps), config["fused_steps"]
+    # When heated once, the second pass reads one field less than the others, and the last one more.
+    bytes_per_cell, flop_per_cell = 12 * (chip.steps - passes * (fused - 1)), _FLOP_PER_UPDATE * chip.steps
+    if config["tiling"] == space.HEATED_ONCE and passes:
+        spreading_flop = 4 if chip.has_square_cells else 6
+        flop_per_cell -= (_FLOP_PER_UPDATE - spreading_flop) * fused * (passes - 1)
+    return Cost(memory_bytes=bytes_per_cell * chip.temp.size, flop=flop_per_cell * chip.temp.size)
 
 
 def describe(chip: Chip, solution: Arrays) -> str:
@@ -73,6 +107,7 @@ APP = App(
     parameters=space.PARAMETERS,
     optimisations=space.OPTIMISATIONS,
     fits=space.fits,
+    families=space.FAMILIES,
     settings=(
         Setting("rows", 4096, "rows of the grid; square files need neither side", maximum=2**29, sizing=True),
         Setting("cols", 4096, "columns of the grid", maximum=2**29, sizing=True),
@@ -84,6 +119,7 @@ APP = App(
     footprint=files.footprint,
     size=lambda chip: (*chip.temp.shape, chip.steps),
     size_axes=(0, 1),
+    constants=lambda chip: {"SQUARE_CELLS": int(chip.has_square_cells)},
     inputs=lambda chip: {"temp": padded_rows(chip.temp), "power": padded_rows(chip.power)},
     plan=plan,
     cost=cost,

@@ -14,6 +14,10 @@ class Chip(Fields):
     cell_width_m: float
 
     @property
+    def has_square_cells(self) -> bool:
+        return self.cell_height_m == self.cell_width_m
+
+    @property
     def kelvin_per_watt(self) -> float:
         """What one step makes of a cell's net heat flow."""
         return 0.001 / (PEAK_W_PER_M2 * self.cell_height_m * self.cell_width_m)
@@ -38,7 +42,8 @@ def generate(rows: int, cols: int, steps: int, seed: int) -> Chip:
     return from_fields(temp, peak_w * generator.random((rows, cols), np.float32), steps)
 
 
-def small_problem(_: Chip) -> Chip:
-    """Several strips and segments, a prime number of steps, oblong cells, and power strong enough to show."""
-    chip = generate(139, 263, 29, seed=1)
-    return Chip(chip.temp, chip.power * np.float32(100), chip.steps, cell_side_m(700), cell_side_m(1000))
+def small_problem(chip: Chip) -> Chip:
+    """Several strips and segments, a prime number of steps that fills two passes, and power strong enough to show."""
+    small = generate(139, 263, 53, seed=1)
+    height_m = cell_side_m(1000 if chip.has_square_cells else 700)
+    return Chip(small.temp, small.power * np.float32(100), small.steps, height_m, cell_side_m(1000))
