@@ -1,6 +1,6 @@
 // The whole elimination in one launch. A block takes a square tile into registers, applies all earlier pivots to it as
-// they are published, finishes it and publishes its part. So the matrix is read once, and no step waits for the whole of
-// the one before.
+// they are published, finishes it and publishes its part. So the matrix is read once, and no step waits for the whole
+// of the one before.
 //
 // Tiles are taken by ticket in the order of elimination, so a block only ever waits for blocks that have started. Those
 // below the diagonal are held transposed, which makes their work the same as that of the tiles right of it.

@@ -1,8 +1,8 @@
 // Renumbers the cells so that neighbours lie near each other, from the connections alone.
 //
-// Each block searches breadth first from a cell of its own, and claims the cells that it reaches before any other block.
-// A cell gets its new number as it leaves the queue, by when all its neighbours are in some queue too. No block waits for
-// another. The order differs from run to run, but the result does not, since each cell keeps the order of its faces.
+// Each block searches breadth first from a cell of its own, and claims the cells that it is the first to reach. A cell
+// gets its new number as it leaves the queue. No block waits for another. The order differs from run to run, but the
+// result does not, since each cell keeps the order of its faces.
 #pragma once
 #include "mesh.cuh"
 
@@ -15,7 +15,9 @@ struct Search {
     int first_place;
 };
 
-__device__ __forceinline__ bool claim(int* places, int cell) { return atomicCAS(places + cell, UNSEEN, CLAIMED) == UNSEEN; }
+__device__ __forceinline__ bool claim(int* places, int cell) {
+    return atomicCAS(places + cell, UNSEEN, CLAIMED) == UNSEEN;
+}
 
 // The sum over this lane and those before it.
 __device__ __forceinline__ int running_sum(int value) {
@@ -27,8 +29,8 @@ __device__ __forceinline__ int running_sum(int value) {
     return value;
 }
 
-// Appends the cells that are not negative, and returns the new tail. The threads' order is kept, so that cells which are
-// side by side have their neighbours side by side too.
+// Appends the cells that are not negative, and returns the new tail. The threads' order is kept, so that cells which
+// are side by side have their neighbours side by side too.
 __device__ __forceinline__ unsigned enqueue(Search& search, unsigned tail, const int (&found)[FACES]) {
     const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
     int own = 0;
@@ -45,10 +47,11 @@ __device__ __forceinline__ unsigned enqueue(Search& search, unsigned tail, const
     return tail + __shfl_sync(ALL_LANES, in_block, WARP - 1);
 }
 
-// `places` starts as UNSEEN and *placed as 0. It copies `given`, which is [cell][face], to `faces` in the new order, but
-// with the neighbours' old numbers.
+// `places` starts as UNSEEN and *placed as 0. It copies `given`, which is [cell][face], to `faces` in the new order,
+// but with the neighbours' old numbers.
 extern "C" __global__ void __launch_bounds__(search_threads)
-    cfd_search(const Face* __restrict__ given, Face* faces, int* places, int* origins, int* placed, int cells, int pitch) {
+    cfd_search(const Face* __restrict__ given, Face* faces, int* places, int* origins, int* placed, int cells,
+               int pitch) {
     Search& search = *reinterpret_cast<Search*>(dynamic_shared);
     int next_seed = size_t(cells) * blockIdx.x / gridDim.x, seeds_at_once = 1;
     const int last_seed = size_t(cells) * (blockIdx.x + 1) / gridDim.x;

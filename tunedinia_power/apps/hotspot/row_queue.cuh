@@ -51,7 +51,8 @@ struct RowQueue {
         for (int field = 0; field < FIELDS; ++field)
             if (reader.contiguous) {
 #pragma unroll
-                for (int row = 0; row < BATCH_ROWS; ++row) request(field, row, fields[field] + row_start[row] + reader.col[0]);
+                for (int row = 0; row < BATCH_ROWS; ++row)
+                    request(field, row, fields[field] + row_start[row] + reader.col[0]);
             } else {
 #pragma unroll
                 for (int row = 0; row < BATCH_ROWS; ++row)

@@ -12,7 +12,7 @@
 
 // A row goes in, and out comes the row before it: own + vertical (N + S) + horizontal (W + E).
 struct Step {
-    // With square cells, all but the last of `behind` hold north + east, which was south + west of a cell a row earlier.
+    // With square cells, all but the last of `behind` hold north + east, which was south + west a row earlier.
     Cells behind, here;
 
     __device__ __forceinline__ Cells push(const Cells& ahead, const Cells& own, float vertical, float horizontal) {

@@ -49,7 +49,8 @@ extern "C" __global__ void __launch_bounds__(block_size_x) hotspot_fused(HOTSPOT
         for (int row = 0; row < UNROLLED_ROWS; ++row) {
             Cells ahead = coming[row % prefetch_rows], heating;
 #pragma unroll
-            for (int c = 0; c < cols_per_thread; ++c) heating[c] = weights.heating(coming_power[row % prefetch_rows][c]);
+            for (int c = 0; c < cols_per_thread; ++c)
+                heating[c] = weights.heating(coming_power[row % prefetch_rows][c]);
             reader.next(before, power, coming[row % prefetch_rows], coming_power[row % prefetch_rows]);
 
 #pragma unroll
