@@ -25,15 +25,75 @@
 #undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
+/* Refuse to change a macro that another header has set. */
+#if defined(TARGET_NVIDIA_H100_80GB_HBM3)
+#if defined fusion && fusion + 0 != 1
+#error "fusion already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined vector_width && vector_width + 0 != 4
+#error "vector_width already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rows_per_thread && rows_per_thread + 0 != 16
+#error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size && block_size + 0 != 128
+#error "block_size already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined blocks_per_sm && blocks_per_sm + 0 != 2
+#error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined zigzag && zigzag + 0 != 1
+#error "zigzag already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#elif defined(TARGET_NVIDIA_H200)
+#if defined fusion && fusion + 0 != 1
+#error "fusion already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined vector_width && vector_width + 0 != 4
+#error "vector_width already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rows_per_thread && rows_per_thread + 0 != 4
+#error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size && block_size + 0 != 128
+#error "block_size already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined blocks_per_sm && blocks_per_sm + 0 != 4
+#error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined zigzag && zigzag + 0 != 1
+#error "zigzag already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#else
+#if defined fusion && fusion + 0 != 1
+#error "fusion already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined vector_width && vector_width + 0 != 4
+#error "vector_width already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rows_per_thread && rows_per_thread + 0 != 16
+#error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size && block_size + 0 != 128
+#error "block_size already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined blocks_per_sm && blocks_per_sm + 0 != 2
+#error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined zigzag && zigzag + 0 != 1
+#error "zigzag already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#endif /* clashes */
+
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define fusion 1
 #define vector_width 4
-#define rows_per_thread 2
+#define rows_per_thread 16
 #define block_size 128
-#define blocks_per_sm 4
+#define blocks_per_sm 2
 #define zigzag 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.8957 J */
+/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.871 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define fusion 1
@@ -48,13 +108,12 @@
 #else /* default configuration */
 #define fusion 1
 #define vector_width 4
-#define rows_per_thread 4
+#define rows_per_thread 16
 #define block_size 128
-#define blocks_per_sm 4
+#define blocks_per_sm 2
 #define zigzag 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.9022 J */
-/*   NVIDIA H200, size 1048560x20: 0.794 J */
+/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.871 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -25,6 +25,66 @@
 #undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
+/* Refuse to change a macro that another header has set. */
+#if defined(TARGET_NVIDIA_H100_80GB_HBM3)
+#if defined wavefront && wavefront + 0 != 1
+#error "wavefront already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_x && block_size_x + 0 != 32
+#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined cols_per_thread && cols_per_thread + 0 != 8
+#error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rows_per_step && rows_per_step + 0 != 2
+#error "rows_per_step already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined store_lanes && store_lanes + 0 != 8
+#error "store_lanes already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined handoff_rows && handoff_rows + 0 != 32
+#error "handoff_rows already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#elif defined(TARGET_NVIDIA_H200)
+#if defined wavefront && wavefront + 0 != 1
+#error "wavefront already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_x && block_size_x + 0 != 32
+#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined cols_per_thread && cols_per_thread + 0 != 4
+#error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rows_per_step && rows_per_step + 0 != 2
+#error "rows_per_step already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined store_lanes && store_lanes + 0 != 8
+#error "store_lanes already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined handoff_rows && handoff_rows + 0 != 16
+#error "handoff_rows already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#else
+#if defined wavefront && wavefront + 0 != 1
+#error "wavefront already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_x && block_size_x + 0 != 32
+#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined cols_per_thread && cols_per_thread + 0 != 8
+#error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rows_per_step && rows_per_step + 0 != 2
+#error "rows_per_step already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined store_lanes && store_lanes + 0 != 8
+#error "store_lanes already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined handoff_rows && handoff_rows + 0 != 32
+#error "handoff_rows already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#endif /* clashes */
+
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define wavefront 1
 #define block_size_x 32
@@ -33,7 +93,7 @@
 #define store_lanes 8
 #define handoff_rows 32
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3244 J */
+/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3158 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define wavefront 1
@@ -53,7 +113,7 @@
 #define store_lanes 8
 #define handoff_rows 32
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3244 J */
+/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3158 J */
 /*   NVIDIA H200, size 16384x16384: 0.3153 J */
 #endif /* GPU TARGETS */
 

@@ -25,16 +25,85 @@
 #undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
+/* Refuse to change a macro that another header has set. */
+#if defined(TARGET_NVIDIA_H100_80GB_HBM3)
+#if defined structure && structure + 0 != 2
+#error "structure already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined fused_steps && fused_steps + 0 != 4
+#error "fused_steps already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_x && block_size_x + 0 != 64
+#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_y && block_size_y + 0 != 1
+#error "block_size_y already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined cols_per_thread && cols_per_thread + 0 != 4
+#error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rows_per_thread && rows_per_thread + 0 != 384
+#error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined prefetch_rows && prefetch_rows + 0 != 2
+#error "prefetch_rows already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#elif defined(TARGET_NVIDIA_H200)
+#if defined structure && structure + 0 != 2
+#error "structure already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined fused_steps && fused_steps + 0 != 5
+#error "fused_steps already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_x && block_size_x + 0 != 128
+#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_y && block_size_y + 0 != 1
+#error "block_size_y already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined cols_per_thread && cols_per_thread + 0 != 4
+#error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rows_per_thread && rows_per_thread + 0 != 256
+#error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined prefetch_rows && prefetch_rows + 0 != 2
+#error "prefetch_rows already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#else
+#if defined structure && structure + 0 != 2
+#error "structure already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined fused_steps && fused_steps + 0 != 4
+#error "fused_steps already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_x && block_size_x + 0 != 64
+#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_y && block_size_y + 0 != 1
+#error "block_size_y already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined cols_per_thread && cols_per_thread + 0 != 4
+#error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rows_per_thread && rows_per_thread + 0 != 384
+#error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined prefetch_rows && prefetch_rows + 0 != 2
+#error "prefetch_rows already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#endif /* clashes */
+
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define structure 2
-#define fused_steps 5
-#define block_size_x 128
+#define fused_steps 4
+#define block_size_x 64
 #define block_size_y 1
 #define cols_per_thread 4
-#define rows_per_thread 256
+#define rows_per_thread 384
 #define prefetch_rows 2
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.255 J */
+/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.184 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define structure 2
@@ -49,15 +118,14 @@
 
 #else /* default configuration */
 #define structure 2
-#define fused_steps 5
-#define block_size_x 128
+#define fused_steps 4
+#define block_size_x 64
 #define block_size_y 1
 #define cols_per_thread 4
-#define rows_per_thread 256
+#define rows_per_thread 384
 #define prefetch_rows 2
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.255 J */
-/*   NVIDIA H200, size 8192x8192x20: 1.179 J */
+/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.184 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

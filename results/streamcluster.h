@@ -25,15 +25,75 @@
 #undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
+/* Refuse to change a macro that another header has set. */
+#if defined(TARGET_NVIDIA_H100_80GB_HBM3)
+#if defined keep_distances && keep_distances + 0 != 1
+#error "keep_distances already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined lookahead && lookahead + 0 != 64
+#error "lookahead already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rounds_by && rounds_by + 0 != 2
+#error "rounds_by already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_x && block_size_x + 0 != 512
+#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined points_per_thread && points_per_thread + 0 != 8
+#error "points_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined candidates_per_pass && candidates_per_pass + 0 != 12
+#error "candidates_per_pass already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#elif defined(TARGET_NVIDIA_H200)
+#if defined keep_distances && keep_distances + 0 != 1
+#error "keep_distances already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined lookahead && lookahead + 0 != 32
+#error "lookahead already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rounds_by && rounds_by + 0 != 2
+#error "rounds_by already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_x && block_size_x + 0 != 512
+#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined points_per_thread && points_per_thread + 0 != 4
+#error "points_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined candidates_per_pass && candidates_per_pass + 0 != 12
+#error "candidates_per_pass already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#else
+#if defined keep_distances && keep_distances + 0 != 1
+#error "keep_distances already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined lookahead && lookahead + 0 != 64
+#error "lookahead already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined rounds_by && rounds_by + 0 != 2
+#error "rounds_by already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined block_size_x && block_size_x + 0 != 512
+#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined points_per_thread && points_per_thread + 0 != 8
+#error "points_per_thread already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined candidates_per_pass && candidates_per_pass + 0 != 12
+#error "candidates_per_pass already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#endif /* clashes */
+
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define keep_distances 1
-#define lookahead 32
+#define lookahead 64
 #define rounds_by 2
 #define block_size_x 512
-#define points_per_thread 4
-#define candidates_per_pass 24
+#define points_per_thread 8
+#define candidates_per_pass 12
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.268 J */
+/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2501 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define keep_distances 1
@@ -47,14 +107,13 @@
 
 #else /* default configuration */
 #define keep_distances 1
-#define lookahead 32
+#define lookahead 64
 #define rounds_by 2
 #define block_size_x 512
-#define points_per_thread 4
+#define points_per_thread 8
 #define candidates_per_pass 12
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2686 J */
-/*   NVIDIA H200, size 65536x256: 0.2401 J */
+/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2501 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */
