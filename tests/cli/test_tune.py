@@ -57,8 +57,9 @@ def test_a_replay_says_so_first_and_last_and_in_every_file(capsys):
 def test_a_full_search_exports_the_top_of_the_recording(recorded):
     assert run_here("tune", "hotspot", "--strategy", "brute_force") == 0
     least_j = min(row["energy"] for row in recorded)
-    within = [row["energy"] for row in recorded if row["energy"] <= 1.03 * least_j]
-    assert [row["energy"] for row in stored()] == sorted(within)
+    within = [row for row in recorded if row["energy"] <= 1.03 * least_j]
+    within.sort(key=lambda row: (not row.get("confirmed"), row["energy"]))
+    assert [row["energy"] for row in stored()] == [row["energy"] for row in within]
     assert best_config("results/replay/hotspot.json") == config_of(min(recorded, key=lambda row: row["energy"]))
 
 
@@ -70,7 +71,7 @@ def test_other_goals(recorded):
     assert run_here(*everything, "--max-slowdown", "5") == 0
     assert all(row["steady_time"] <= 1.05 * fastest["steady_time"] for row in stored())
     assert run_here(*everything, "--top-by", "rank") == 0
-    assert len(stored()) == 19  # 3% of 619
+    assert len(stored()) == 7  # 3% of 221
 
 
 def test_a_small_budget_does_not_crown_the_baseline():
