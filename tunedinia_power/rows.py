@@ -72,6 +72,11 @@ def is_dropped(row: Row) -> bool:
     return DROPPED_KEY in row and objective_value(row, "time") is not None
 
 
+def flags_with(row: Row, flag: str) -> str:
+    """Its `power_flags`, with one more."""
+    return ",".join(filter(None, [row.get("power_flags"), flag]))
+
+
 def with_assumed_energy(dropped: Row, readings: Iterable[tuple[float, float]]) -> Row:
     """For a search to learn from, and never stored. `readings` are others' times, each with its power in watts."""
     time_s = (objective_value(dropped, "time") or math.nan) / 1000

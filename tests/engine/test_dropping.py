@@ -76,7 +76,7 @@ def test_losers_get_a_time_and_no_energy(first, capsys):
     print_summary(outcome)
     printed = " ".join(capsys.readouterr().out.split())
     assert (
-        f"{len(outcome.dropped)} were dropped as too slow after a short timing, 0 failed and 0 were pruned" in printed
+        f"{len(outcome.dropped)} dropped as too slow after a short timing, 0 failed and 0 were pruned" in printed
     )
 
 

@@ -55,6 +55,17 @@ def test_it_finds_the_leanest_and_the_fastest(swept):
         assert row["energy"] == pytest.approx(row["power"] * row["steady_time"] / 1000)
 
 
+def test_a_variant_whose_time_depends_on_placement_is_flagged_through_confirmation(tmp_path, capsys):
+    app = replace(TOY, depends_on_placement=lambda config: config["per_thread"] == 1)
+    outcome = tune(tmp_path, app=app, search=EVERYTHING)
+    for row in (row for row in outcome.rows if "energy" in row):
+        assert row["power_flags"].split(",").count("placement") == (row["per_thread"] == 1)
+    assert outcome.highlights()["baseline"]["confirmed"]
+    print_summary(outcome)
+    printed = capsys.readouterr().out
+    assert "The baseline reading is flagged placement" in printed and "leanest reading is flagged" not in printed
+
+
 def test_a_worker_that_is_ahead_has_the_opening_compiled_and_no_memory_on_the_device(tmp_path, monkeypatch):
     prepared, when_ready = [], []
     monkeypatch.setattr(AppWorkload, "prepare", lambda self, configs: prepared.extend(configs))

@@ -81,7 +81,7 @@ def _no_constants(problem: object) -> Mapping[str, int]:
     return {}
 
 
-def _runs_anywhere(config: Config) -> bool:
+def _never(config: Config) -> bool:
     return False
 
 
@@ -140,8 +140,10 @@ class App(Generic[Problem]):
     """The plan's outputs, by NumPy."""
     tolerances: Callable[[Problem], Mapping[str, Tolerance]]
     """One for each output: against `expected` on the small problem, against the baseline's at full size."""
-    needs_hardware: Callable[[Config], bool] = _runs_anywhere
+    needs_hardware: Callable[[Config], bool] = _never
     """Marks variants that the tests cannot run on a CPU."""
+    depends_on_placement: Callable[[Config], bool] = _never
+    """Marks variants whose time follows where an array lies in memory, which no window of one process can show."""
 
     solve: Callable[[Executor, Config, Problem], Arrays] = _derived
     """Serves `run`. The inputs are already uploaded; the host may decide between plans. By default, the plan."""

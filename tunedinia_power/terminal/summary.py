@@ -105,7 +105,7 @@ def _counts(outcome: Outcome) -> str:
     if outcome.reused:
         text += f" ({outcome.reused} in earlier runs; --fresh ignores those)"
     if outcome.dropped:
-        text += f", {len(outcome.dropped)} were dropped as too slow after a short timing"
+        text += f", {len(outcome.dropped)} dropped as too slow after a short timing"
     text += f", {failures} failed and {outcome.pruned} were pruned."
     combined = len(outcome.rows) + outcome.pruned - outcome.space_size
     if len(outcome.stages) > 1 and combined > 0:

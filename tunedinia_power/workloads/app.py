@@ -20,7 +20,7 @@ from tunedinia_power.gpu.plan import Plan
 from tunedinia_power.gpu.source_text import SourceText
 from tunedinia_power.observers.timer import Work
 from tunedinia_power.results.recordings import recording_path, shipped_folder
-from tunedinia_power.rows import Config, Row
+from tunedinia_power.rows import Config, Row, flags_with
 from tunedinia_power.workloads.protocol import Description, Workload
 
 _PLANS_KEPT = 64
@@ -106,6 +106,9 @@ class AppWorkload(Workload):
     def columns(self, config: Config) -> Row:
         cost = self._app.cost(config, self._problem)
         return {"least_bytes": cost.memory_bytes, "flop": cost.flop}
+
+    def derived(self, row: Row) -> Row:
+        return {"power_flags": flags_with(row, "placement")} if self._app.depends_on_placement(row) else {}
 
     def verified(self, config: Config) -> Work:
         """Its full-size graph, once it is right on the small problem and agrees with the baseline at full size."""

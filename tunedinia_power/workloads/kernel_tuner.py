@@ -29,7 +29,7 @@ from tunedinia_power.observers.drift import TimedLaunch, departed_from_s
 from tunedinia_power.observers.graphs import capture_for_replay
 from tunedinia_power.observers.reading import MeasurementWarning
 from tunedinia_power.observers.timer import Work
-from tunedinia_power.rows import Config, Row
+from tunedinia_power.rows import Config, Row, flags_with
 from tunedinia_power.sensors import timebase
 from tunedinia_power.store.sources import source_sha256
 from tunedinia_power.workloads.code_identity import sha256_of
@@ -327,4 +327,4 @@ class KernelWorkload(Workload):
                 stacklevel=1,
             )
         self._drifted.add(self._space.position(row))
-        return {"power_flags": ",".join(filter(None, [row.get("power_flags"), "drifted"]))}
+        return {"power_flags": flags_with(row, "drifted")}

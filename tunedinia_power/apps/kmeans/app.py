@@ -113,6 +113,8 @@ APP = App(
     small_problem=small_problem,
     expected=after_timed_iterations,
     tolerances=tolerances,
+    # Without shared bins, every warp's atomics go to the few cache lines of `sums`.
+    depends_on_placement=lambda config: not config["shared_bins"],
     solve=solve,
     reference=lambda problem: until_finished(problem, iterate(problem)),
     write=files.write,

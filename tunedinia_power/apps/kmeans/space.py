@@ -42,7 +42,7 @@ OPTIMISATIONS = (
     Optimisation("shared bins", ("shared_bins",)),
     Optimisation("asynchronous copies", ("staging",), level=ASYNC_COPY),
     Optimisation("bulk copies", ("staging",), level=BULK_COPY),
-    Optimisation("two stages", ("stages",)),
+    Optimisation("several stages", ("stages",)),
     Optimisation("points per thread", ("points_per_thread",)),
     Optimisation("members at once", ("members_at_once",)),
     Optimisation("launch shape", ("block_size", "warps_per_sm"), within=("staging", "accumulation", "centres_in")),
