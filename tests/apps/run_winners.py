@@ -7,6 +7,7 @@ fetched, since initcheck would blame the copy for the padding between its rows.
 """
 
 import argparse
+from pathlib import Path
 
 from tests.apps.support import default_problem, executor_for
 from tunedinia_power.apps.registry import APP_NAMES, load_app
@@ -15,7 +16,7 @@ from tunedinia_power.store.results import read_results
 
 
 def winners(app):
-    configs = [recorded_best(app, objective) for objective in ("energy", "time")]
+    configs = [recorded_best(app, objective) for objective in ("energy", "time") if is_recorded(app)]
     for tuning in read_results(f"results/{app.name}.json").tunings:
         configs += [tuning.provenance[title]["tunable_parameters"] for title in ("leanest", "fastest")]
     return [config for index, config in enumerate(configs) if config not in configs[:index]]
@@ -23,7 +24,8 @@ def winners(app):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("apps", nargs="*", default=[name for name in APP_NAMES if is_recorded(load_app(name))])
+    tuned = [name for name in APP_NAMES if Path(f"results/{name}.json").is_file()]
+    parser.add_argument("apps", nargs="*", default=tuned)
     parser.add_argument("--full", action="store_true", help="the default problem too, not only the small one")
     options = parser.parse_args()
     for app in map(load_app, options.apps):

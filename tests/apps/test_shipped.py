@@ -86,8 +86,12 @@ def test_srads_block_shape_is_not_charged_with_its_structure():
     assert by_name["one kernel"].takes_along == ("register strips",)
 
 
-def test_the_committed_results_are_measurements_of_these_kernels(app, problem):
-    path = Path(__file__).parents[2] / "results" / f"{app.name}.json"
+@pytest.mark.parametrize("name", APP_NAMES)
+def test_the_committed_results_are_measurements_of_these_kernels(name):
+    path = Path(__file__).parents[2] / "results" / f"{name}.json"
+    if not path.is_file() and not is_recorded(load_app(name)):
+        pytest.skip(f"{name} has not been tuned yet")
+    app, problem = load_app(name), default_problem(name)
     results = read_results(path)
     assert results.source_sha256 == app.source_sha256 and not results.replayed
     header = path.with_suffix(".h").read_text()
@@ -95,7 +99,7 @@ def test_the_committed_results_are_measurements_of_these_kernels(app, problem):
     for device in {tuning.device for tuning in results.tunings}:
         config = best_config(path, device)
         assert app.fits(config, problem, H100)
-        defines = "".join(f"#define {name} {value}\n" for name, value in config.items())
+        defines = "".join(f"#define {macro} {value}\n" for macro, value in config.items())
         assert f"TARGET_{device.replace(' ', '_')}\n{defines}" in header
     assert TuneResults(str(path)).data
 
