@@ -75,9 +75,7 @@ def test_losers_get_a_time_and_no_energy(first, capsys):
     assert len(outcome.predictions) <= len(outcome.rows)
     print_summary(outcome)
     printed = " ".join(capsys.readouterr().out.split())
-    assert (
-        f"{len(outcome.dropped)} dropped as too slow after a short timing, 0 failed and 0 were pruned" in printed
-    )
+    assert f"{len(outcome.dropped)} dropped as too slow after a short timing, 0 failed and 0 were pruned" in printed
 
 
 def test_files_keep_them_and_a_prior_learns_from_them(first, folder):
