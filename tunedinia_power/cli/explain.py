@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tunedinia_power.cli.options import Assignments, DeviceNumber, Inputs
+from tunedinia_power.cli.options import Assignments, DeviceNumber, Inputs, ResultsFile
 from tunedinia_power.errors import InputError
 from tunedinia_power.terminal.text import say
 
@@ -21,9 +21,7 @@ def command(
     config: Annotated[
         str | None, typer.Option(metavar="CONFIG", help="leanest, fastest or name=value,... [default: leanest]")
     ] = None,
-    results: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Tuned configurations. [default: results/APP.json]")
-    ] = None,
+    results: ResultsFile = None,
     inputs: Inputs = None,
     assignments: Assignments = None,
     device: DeviceNumber = 0,

@@ -19,6 +19,9 @@ ListAssignments = Annotated[
         "--set", metavar="NAME=VALUE", help="A setting of the app; repeatable. VALUE,VALUE tunes several sizes."
     ),
 ]
+ResultsFile = Annotated[
+    Path | None, typer.Option("--results", metavar="FILE", help="Tuned configurations. [default: results/APP.json]")
+]
 DeviceNumber = Annotated[int, typer.Option("--device", min=0, metavar="N", help="CUDA's number for the GPU.")]
 AppNames = Annotated[
     list[str] | None,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tunedinia_power.cli.options import Assignments, DeviceNumber, Inputs
+from tunedinia_power.cli.options import Assignments, DeviceNumber, Inputs, ResultsFile
 from tunedinia_power.errors import InputError, NoDriverError
 from tunedinia_power.files.atomic import write_atomically
 from tunedinia_power.terminal.text import note, say
@@ -20,9 +20,7 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="In Rodinia's format, or named arrays if it ends in .npz.")
     ] = None,
     reference: Annotated[bool, typer.Option("--reference", help="Solve with NumPy; needs no GPU.")] = False,
-    results: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Tuned configurations. [default: results/APP.json]")
-    ] = None,
+    results: ResultsFile = None,
     device: DeviceNumber = 0,
 ) -> None:
     """Solve a problem with the tuned configuration."""

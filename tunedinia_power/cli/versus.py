@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tunedinia_power.cli.options import Assignments, DeviceNumber, Inputs
+from tunedinia_power.cli.options import Assignments, DeviceNumber, Inputs, ResultsFile
 from tunedinia_power.errors import InputError, NoSensorError
 from tunedinia_power.terminal.text import note, say
 
@@ -37,9 +37,7 @@ def command(
         float | None, typer.Option(metavar="PCT", help="Exit with 1 if an arm takes over PCT more energy or time.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every window, instead.")] = False,
-    results: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Tuned configurations. [default: results/APP.json]")
-    ] = None,
+    results: ResultsFile = None,
     inputs: Inputs = None,
     assignments: Assignments = None,
     device: DeviceNumber = 0,

@@ -39,6 +39,7 @@ OPTIMISATIONS = (
 # The values that each tiling can use. One that it ignores has a single value, so no variant appears twice.
 _WITHOUT_STRIPS = {"prefetch_rows": (1,), "power_in_shared": (0,)}
 _STRIPS = {
+    # A larger block would leave a thread too few registers for its strip.
     "block_size_x": (32, 64, 128, 256),
     "block_size_y": (1,),
     "cols_per_thread": (2, 4),
