@@ -40,7 +40,7 @@ class SuiteDriver(PlanDriver):
         self.faulty_threads = self.refused_threads = self.slow_threads = None
         self.textures, self.profiles, self.profiling = {}, [], False
         self.nodes, self.node_counts = 0, {}
-        self.profiles_at_unloads = []
+        self.profiles_at_unloads, self.failing_profiles = [], 0
 
     def cuModuleUnload(self, module):
         self.profiles_at_unloads.append(len(self.profiles))
@@ -74,11 +74,17 @@ class SuiteDriver(PlanDriver):
             self.profiles.append(1000 * self.node_counts[int(executable)])
         super().cuGraphLaunch(executable, stream)
 
+    def cuFuncSetAttribute(self, function, attribute, value):
+        pass
+
     def cuProfilerStart(self):
         self.profiling = True
 
     def cuProfilerStop(self):
         self.profiling = False
+        if self.failing_profiles:
+            self.failing_profiles -= 1
+            raise FakeError("UNKNOWN")
 
     def cuTexObjectCreate(self, resource, sampling, view):
         image, handle = resource.res.pitch2D, self.new_handle()
@@ -131,6 +137,7 @@ def compile_once():
     compiled = suite._compile("patterns.cu", {}, H100)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(suite, "_compile", lambda *_: compiled)
+        patch.setattr(suite, "_LEAST_NARROW_NUMBERS", 0)
         yield
 
 
@@ -186,6 +193,12 @@ def test_a_kernel_that_fails_is_reported_and_the_rest_go_on(lab, trouble):
     rest = lab.collect(shapes=3, out=lab.out.with_name("rest.csv"))
     assert [row["shape"] for row in rest.rows] == [r["shape"] for r in everything if r["threads_per_block"] != threads]
     assert len(rest.skipped) == len(everything) - len(rest.rows) and "CUDA_ERROR" in rest.skipped[0]
+
+
+def test_a_launch_that_fails_while_it_is_profiled_costs_only_its_own_counters(lab):
+    lab.driver.failing_profiles = 1
+    collected = lab.collect(counters="ncu")
+    assert ["dram__bytes_read.sum" in row for row in collected.rows] == [False, True, True, True]
 
 
 def test_a_kernel_that_brings_the_profiler_down_costs_only_its_own_counters(lab):
@@ -266,7 +279,7 @@ def test_a_counter_that_ncu_lacks_is_named(lab):
 def test_each_blackwell_is_asked_for_its_own_dram_counters(lab, capability, lacks):
     lab.lacks, lab.driver.profiles = set(lacks), [7]
     (result,) = ncu.read_results(lab.ncu_log(ncu.ncu_command("ncu", lab.out, capability)))
-    assert result == dict.fromkeys(ncu.METRIC_UNITS, 7)
+    assert result == dict.fromkeys(ncu.metrics_of(capability), 7) and len(result) == len(ncu.METRIC_UNITS) - 3
 
 
 def test_power_is_kept_when_no_counters_can_be_had(lab, gpm):

@@ -6,16 +6,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tunedinia_power.apps.contract import App
 from tunedinia_power.apps.registry import load_app
 from tunedinia_power.apps.settings import parse_settings
-from tunedinia_power.collect.describe import describe, kernel_name
-from tunedinia_power.collect.specimen import Prepared, Specimen
+from tunedinia_power.collect.describe import busiest_launch, kernel_name
+from tunedinia_power.collect.specimen import Prepared, Specimen, save_inputs
 from tunedinia_power.errors import CompileError
 from tunedinia_power.gpu.compiler import compile_ptx
 from tunedinia_power.gpu.limits import DeviceLimits
+from tunedinia_power.gpu.occupancy import refusal
 from tunedinia_power.gpu.plan import Plan, Repeat, Step
 from tunedinia_power.gpu.source_text import SourceText
 from tunedinia_power.predict.models.ptx.program import Program
@@ -33,27 +32,30 @@ def prepare_app(name: str, shapes: int, device: DeviceLimits, folder: Path) -> P
     """
     app = load_app(name)
     problem = app.load([], parse_settings(app.settings))
-    inputs = folder / f"{name}.npz"
-    arrays: dict[str, Any] = app.inputs(problem)
-    np.savez(inputs, **arrays)
+    inputs = folder / name
+    save_inputs(inputs, app.inputs(problem))
     prepared, source = Prepared([], []), SourceText.of_file(app.kernels)
     for config in islice(_configurations(app, problem, device), _MOST_DRAWS):
         shape = " ".join(f"{parameter}={value}" for parameter, value in config.items())
-        plan = Plan(tuple(_unrolled(app.plan(config, problem, device).steps[:_MOST_STEPS])))
+        plan = opening(app.plan(config, problem, device))
         if not any(plan.launches()) or any(shape == earlier.shape for earlier in prepared.specimens):
             continue
         try:
             ptx, cubin = compile_ptx(source, app.defines(config, problem), device.compute_capability)
-            program = Program(ptx)
-            kernel, columns = describe(plan, program, cubin, device)
+            if reason := refusal(plan, cubin, device):
+                raise CompileError(reason)
         except CompileError as error:
             prepared.skipped.append(f"{name} ({shape}): {error}")
         else:
-            kernel = kernel_name(name, kernel)
-            prepared.specimens.append(Specimen(name, kernel, shape, cubin, plan, inputs, columns, program))
-        if len(prepared.specimens) + len(prepared.skipped) == shapes:
+            kernel = kernel_name(name, busiest_launch(plan, Program(ptx)).kernel)
+            prepared.specimens.append(Specimen(name, kernel, shape, cubin, plan, inputs, ptx))
+        if len(prepared.specimens) == shapes or len(prepared.skipped) == shapes:
             break
     return prepared
+
+
+def opening(plan: Plan) -> Plan:
+    return Plan(tuple(_unrolled(plan.steps[:_MOST_STEPS])))
 
 
 def _unrolled(steps: Sequence[Step]) -> Iterator[Step]:

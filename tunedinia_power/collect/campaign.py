@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tunedinia_power.apps.registry import APP_NAMES
 from tunedinia_power.collect.describe import kernel_name, main_launch
 from tunedinia_power.collect.instruments import Item, Mode, Task, Values
 from tunedinia_power.collect.process import Start
@@ -20,6 +19,7 @@ from tunedinia_power.gpu import gpm, ncu
 from tunedinia_power.gpu.clocks import CORE_CLOCK, MEMORY_CLOCK
 from tunedinia_power.gpu.device import Device
 from tunedinia_power.predict.models.ptx.launches import all_columns
+from tunedinia_power.predict.models.ptx.program import Program
 from tunedinia_power.predict.models.tables.table import SET_VERSION, VERSION_COLUMN, write_table
 
 _FROM_READING = (
@@ -30,6 +30,7 @@ _CLOCK_COLUMNS = {CORE_CLOCK: "core_clock", MEMORY_CLOCK: "memory_clock"}
 # The profiler disturbs the caches, so a short plan is repeated until that no longer shows.
 _PROFILED_MS = 0.5
 _MOST_REPEATS = 64
+_FIRST_PASS_SHARE = 0.7
 _CAP_SETTLED_S = 2.0
 _HURRIED_EXTRA_S = 0.15
 
@@ -97,8 +98,8 @@ class Campaign:
         self._report_absent("GPM", gpm.METRIC_IDS)
 
     def count_with_ncu(self, program: str, end_s: float) -> None:
-        self._profile("ncu", program, self._to_profile(), end_s)
-        self._report_absent("ncu", ncu.METRIC_UNITS)
+        self._profile("ncu", program, self._to_profile(), time.time() + _FIRST_PASS_SHARE * (end_s - time.time()))
+        self._report_absent("ncu", ncu.metrics_of(self._device.limits.compute_capability))
         counted = [Item(item.specimen) for item in self._to_profile() if item.specimen.name in self._counters]
         try:
             # Variants of a kernel go together, so that their code is patched once.
@@ -147,22 +148,19 @@ class Campaign:
 
     def _describe(self, specimen: Specimen, launch_seconds: Sequence[float]) -> dict[str, Any]:
         """A row of several kernels stands for the one that takes the most time."""
-        launches, names = list(specimen.plan.launches()), {"family": specimen.family, "kernel": specimen.kernel}
+        launches = list(specimen.plan.launches())
         launch = main_launch(launches, launch_seconds) if launch_seconds else launches[0]
-        if launch_seconds:
-            names["kernel"] = kernel_name(specimen.family, launch.kernel)
-        columns = specimen.columns
-        if specimen.program:
-            columns = all_columns(launch, specimen.program, specimen.cubin.kernels[launch.kernel], self._device.limits)
-        return {**names, "shape": specimen.shape, **columns}
+        kernel = kernel_name(specimen.family, launch.kernel) if launch_seconds else specimen.kernel
+        columns = all_columns(launch, Program(specimen.ptx), specimen.cubin.kernels[launch.kernel], self._device.limits)
+        return {"family": specimen.family, "kernel": kernel, "shape": specimen.shape, **columns}
 
     def _to_profile(self) -> list[Item]:
+        """In the order of measuring, so that a time limit falls on the later shapes."""
         items = {}
         for specimen, reading in self._measured:
             repeats = min(_MOST_REPEATS, math.ceil(_PROFILED_MS / reading["steady_time"]))
             items[specimen.name] = Item(specimen, repeats=repeats)
-        # The apps came last, and are the least like the rest, so a time limit should not fall on them.
-        return sorted(items.values(), key=lambda item: item.specimen.family not in APP_NAMES)
+        return list(items.values())
 
     def _run(self, mode: Mode, items: list[Item], end_s: float) -> Iterator[tuple[Item, Values]]:
         while items and time.time() < end_s:

@@ -6,8 +6,9 @@ import multiprocessing
 import os
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,18 +18,19 @@ from tunedinia_power.collect.applications import prepare_app
 from tunedinia_power.collect.campaign import Campaign, Window
 from tunedinia_power.collect.process import Start, start_worker
 from tunedinia_power.collect.recipes import FAMILIES
-from tunedinia_power.collect.specimen import Prepared, Specimen
-from tunedinia_power.collect.suite import MOST_SHAPES, prepare_suite
+from tunedinia_power.collect.specimen import Prepared, Specimen, save_inputs
+from tunedinia_power.collect.suite import MOST_SHAPES, prepare_suite, suite_inputs
 from tunedinia_power.engine.gpu_lock import exclusive_use
 from tunedinia_power.errors import InputError, TunediniaError
 from tunedinia_power.gpu.clocks import CORE_CLOCK, MEMORY_CLOCK, check_settings, supported_settings
 from tunedinia_power.gpu.device import Device, find_device
+from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.ncu import find_ncu
 
 COUNTER_SOURCES = ("auto", "ncu", "gpm", "none")
 
 _POWER_SHARE_OF_TIME = 0.5
-_SUITE_SHARE_OF_POWER = 0.74
+_SHAPES_BEFORE_APPS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,39 +56,53 @@ class Collected:
     skipped: list[str]
 
 
-def collect(order: Order, tell: Callable[[str], None], start: Start = start_worker) -> Collected:
+def collect(
+    order: Order, tell: Callable[[str], None], start: Start = start_worker, others: Sequence[Specimen] = ()
+) -> Collected:
+    """`others` are kernels from elsewhere, which are measured with the apps."""
     _check(order)
     device = find_device(order.device)
     clocks = _clock_settings(order, device)
     with exclusive_use(device, tell), tempfile.TemporaryDirectory(prefix="tunedinia-power-") as folder:
         campaign = Campaign(device, order.out, Path(folder), Window(order.window_s, not order.skip_capped), start, tell)
         began_s = time.time()
-        power_s = order.most_seconds * (1.0 if order.counters == "none" else _POWER_SHARE_OF_TIME)
-        families = list(dict.fromkeys(order.families)) or [*FAMILIES, *APP_NAMES]
-        apps = [name for name in families if name in APP_NAMES]
-        suite_s = power_s * (_SUITE_SHARE_OF_POWER if apps else 1.0)
-        # The apps build their problems and compile while the microbenchmarks are measured.
-        processes = max(1, min(len(apps), (os.cpu_count() or 1) // 2))
-        pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
-        try:
-            suite = prepare_suite(families, order.shapes, device.limits, Path(folder))
-            jobs = {name: pool.submit(prepare_app, name, order.shapes, device.limits, Path(folder)) for name in apps}
-            campaign.measure_power(_specimens(suite, campaign), clocks, began_s + suite_s)
-            specimens = []
-            for name, job in jobs.items():
-                try:
-                    specimens += _specimens(job.result(), campaign)
-                except Exception as error:  # One app that lacks memory, say, must not cost the rest.
-                    campaign.skip(f"{name}: {error or type(error).__name__}")
-        finally:
-            pool.shutdown(cancel_futures=True)
-        campaign.measure_power(specimens, clocks, began_s + power_s)
+        power_end_s = began_s + order.most_seconds * (1.0 if order.counters == "none" else _POWER_SHARE_OF_TIME)
+        with closing(_batches(order, device.limits, Path(folder), others, campaign)) as batches:
+            for specimens in batches:
+                campaign.measure_power(specimens, clocks, power_end_s)
         if not campaign.rows:
             raise TunediniaError(f"nothing could be measured: {(campaign.skipped or ['the time ran out'])[0]}")
         source = _count(campaign, order, began_s + order.most_seconds, tell)
         if campaign.cut_short:
             tell("the time limit left out some launch shapes, apps or counters")
         return Collected(campaign.rows, source, campaign.skipped)
+
+
+def _batches(
+    order: Order, device: DeviceLimits, folder: Path, others: Sequence[Specimen], campaign: Campaign
+) -> Generator[list[Specimen], None, None]:
+    """The first shapes of the microbenchmarks, then the apps, then the later shapes, which a time limit may cut."""
+    families = list(dict.fromkeys(order.families)) or [*FAMILIES, *APP_NAMES]
+    apps, inputs = [name for name in families if name in APP_NAMES], folder / "suite"
+    # The apps build their problems and compile while the first batch is measured.
+    processes = max(1, min(len(apps), (os.cpu_count() or 1) // 2))
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
+    try:
+        suite = _specimens(prepare_suite(families, order.shapes, device, inputs), campaign)
+        jobs = {name: pool.submit(prepare_app, name, order.shapes, device, folder) for name in apps}
+        if suite:
+            save_inputs(inputs, suite_inputs(device))
+        first = _SHAPES_BEFORE_APPS * len({each.kernel for each in suite}) if apps or others else len(suite)
+        yield suite[:first]
+        specimens = []
+        for name, job in jobs.items():
+            try:
+                specimens += _specimens(job.result(), campaign)
+            except Exception as error:  # One app that lacks memory, say, must not cost the rest.
+                campaign.skip(f"{name}: {error or type(error).__name__}")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    yield [*specimens, *others, *suite[first:]]
 
 
 def _specimens(prepared: Prepared, campaign: Campaign) -> list[Specimen]:

@@ -1,25 +1,17 @@
-"""What a plan's code and launch shapes say about it, as columns of a training set."""
+"""Which launch of a plan its row describes."""
 
 import math
 from collections.abc import Sequence
 
-from tunedinia_power.errors import CompileError
-from tunedinia_power.gpu.compiler import Cubin
-from tunedinia_power.gpu.limits import DeviceLimits
-from tunedinia_power.gpu.occupancy import refusal
 from tunedinia_power.gpu.plan import Launch, Plan
-from tunedinia_power.predict.models.ptx.launches import launch_columns
 from tunedinia_power.predict.models.ptx.program import Program
 
 
-def describe(plan: Plan, program: Program, cubin: Cubin, device: DeviceLimits) -> tuple[str, dict[str, float]]:
-    """The kernel that has most of a plan's instructions, and the columns of its largest launch."""
-    if reason := refusal(plan, cubin, device):
-        raise CompileError(reason)
+def busiest_launch(plan: Plan, program: Program) -> Launch:
+    """The largest launch of the kernel that has most of a plan's instructions."""
     launches = list(plan.launches())
     work = [math.prod((*one.grid, *one.block)) * (1 + sum(program.mix(one.kernel).values())) for one in launches]
-    launch = main_launch(launches, work)
-    return launch.kernel, launch_columns(launch, program.mix(launch.kernel), cubin.kernels[launch.kernel], device)
+    return main_launch(launches, work)
 
 
 def main_launch(launches: Sequence[Launch], amounts: Sequence[float]) -> Launch:

@@ -9,9 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
-from tunedinia_power.collect.specimen import Specimen
+from tunedinia_power.collect.specimen import Specimen, load_inputs
 from tunedinia_power.errors import CudaError, DeviceFaultError, TunediniaError
 from tunedinia_power.gpu.clocks import ClockControl
 from tunedinia_power.gpu.compiler import Cubin
@@ -79,8 +77,7 @@ class _Stage:
             self._inputs = None
             self._textures.close()
             executor.workspace.close()
-            with np.load(specimen.inputs) as arrays:
-                executor.upload(arrays)
+            executor.upload(load_inputs(specimen.inputs))
             self._inputs = specimen.inputs
         executor.workspace.release_except(specimen.plan.buffers())
         graph = executor.instantiate(self._textures.bind(Plan(specimen.plan.steps * item.repeats)))
@@ -124,7 +121,8 @@ def work(task: Task, send: Callable[[dict[str, Any]], None]) -> None:
                     send({"values": read(item)})
                 except CudaError as error:
                     send({"skipped": str(error)})
-                    if isinstance(error, DeviceFaultError):
+                    # Only their order ties a profiler's results to items, so none may follow a partial one.
+                    if isinstance(error, DeviceFaultError) or task.mode in ("ncu", "patched"):
                         return
         stage.close()
     except TunediniaError as error:

@@ -1,5 +1,7 @@
 // A loop that loads chosen units of the chip. Each macro says how many operations of one kind a turn holds.
 // Power depends on how many bits flip, so every chain of values stays bounded and keeps changing.
+// CONTENDERS neighbouring threads aim their atomics at one word, and the whole grid at COUNTERS words unless that is 0.
+#include "halves.cuh"
 
 constexpr int CHAINS = 4;
 constexpr int TILE = 2048;
@@ -44,11 +46,17 @@ extern "C" __global__ void __launch_bounds__(1024)
         left[c] = scramble(thread + c);
         right[c] = scramble(left[c]) | 1;
     }
+#if HALF_FMAS
+    using Halves = Pair<BFLOAT>;
+    const Halves forth = Halves::of(angle, 0.9f * angle), back = Halves::of(-angle, -0.9f * angle);
+    Halves narrow_x[CHAINS], narrow_y[CHAINS];
+    TIMES(CHAINS) narrow_x[c] = Halves::of(x[c], y[c]), narrow_y[c] = Halves::of(y[c], -x[c]);
+#endif
 #if SHARED_READS || SHARED_WRITES || SHARED_ATOMICS
     __shared__ float tile[TILE];
     for (unsigned slot = threadIdx.x; slot < TILE; slot += blockDim.x) tile[slot] = in[slot];
     __syncthreads();
-    unsigned slot = threadIdx.x * BANK_STRIDE;
+    unsigned slot = threadIdx.x / CONTENDERS * BANK_STRIDE;
 #endif
     unsigned position = thread;
     auto next_position = [&] {
@@ -66,6 +74,12 @@ extern "C" __global__ void __launch_bounds__(1024)
         TIMES(FP32_ADDS / 2) shear(x[c], y[c]);
         TIMES(FP64_FMAS / 2) rotate(wide_x[c], wide_y[c], wide_angle);
         TIMES(FP64_ADDS / 2) shear(wide_x[c], wide_y[c]);
+#if HALF_FMAS
+        TIMES(HALF_FMAS / 2) {
+            narrow_x[c] = forth.times_plus(narrow_y[c], narrow_x[c]);
+            narrow_y[c] = back.times_plus(narrow_x[c], narrow_y[c]);
+        }
+#endif
         TIMES(INTEGER_MULTIPLIES) left[c] = left[c] * (left[c] | 1) + right[c];
         TIMES(INTEGER_LOGIC / 3) {
             left[c] += right[c];
@@ -90,7 +104,11 @@ extern "C" __global__ void __launch_bounds__(1024)
             loaded[c] += tex2D<float>(image, (texel & mask) + 0.3f, (texel >> __popc(mask) & mask) + 0.7f);
         }
 #endif
-        TIMES(GLOBAL_ATOMICS) atomicAdd(reinterpret_cast<unsigned*>(out) + next_position(), left[c]);
+        TIMES(GLOBAL_ATOMICS) {
+            const unsigned place = next_position() / CONTENDERS;
+            const unsigned before = atomicAdd(reinterpret_cast<unsigned*>(out) + (COUNTERS ? place % COUNTERS : place), left[c]);
+            if (FETCHING) right[c] ^= before;
+        }
         TIMES(WRITES) {
             Words words;
             for (int w = 0; w < WORDS; ++w) words.word[w] = x[(c + w) % CHAINS] + loaded[c];
@@ -104,8 +122,11 @@ extern "C" __global__ void __launch_bounds__(1024)
         sum += loaded[c];
         if (FP32_FMAS || FP32_ADDS) sum += x[c] + y[c];
         if (FP64_FMAS || FP64_ADDS) sum += float(wide_x[c] + wide_y[c]);
-        if (INTEGER_MULTIPLIES || INTEGER_LOGIC) sum += float(left[c] ^ right[c]);
+        if (INTEGER_MULTIPLIES || INTEGER_LOGIC || FETCHING) sum += float(left[c] ^ right[c]);
         if (SINES || ROOTS || DIVISIONS) sum += special[c];
+#if HALF_FMAS
+        sum += float(narrow_x[c].bits ^ narrow_y[c].bits);
+#endif
     }
     out[thread] = sum;
 }

@@ -299,6 +299,57 @@ PATTERN(ode_pendulum) {
     out[i] = float(angle);
 }
 
+PATTERN(tally_histogram) {
+    atomicAdd(reinterpret_cast<unsigned*>(out) + int((in[thread_number()] + 1) * 511.5f), 1u);
+}
+
+// Each warp adds its part to one total.
+PATTERN(tally_total) {
+    float sum = in[thread_number()];
+    for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor_sync(0xffffffffu, sum, distance);
+    if (threadIdx.x % 32 == 0) atomicAdd(out, sum);
+}
+
+PATTERN(tally_columns) {
+    const int i = thread_number();
+    atomicAdd(out + i % side, in[i]);
+}
+
+PATTERN(scatter_sums) {
+    const int i = thread_number();
+    atomicAdd(out + int(fabsf(in[i]) * (side * side)), in[side * side + i]);
+}
+
+// A particle shares its charge between two cells near its own.
+PATTERN(scatter_charges) {
+    const int i = thread_number();
+    const float shift = 4 * (in[i] + 1), share = shift - int(shift);
+    atomicAdd(out + i + int(shift), share - 0.5f);
+    atomicAdd(out + i + int(shift) + 1, 0.5f - share);
+}
+
+// Appends the positive elements to a ring.
+PATTERN(queue_filter) {
+    const float value = in[thread_number()];
+    if (value > 0) out[1 + atomicAdd(reinterpret_cast<unsigned*>(out), 1u) % (side * side)] = value;
+}
+
+// The first pass of a radix sort: each element gets its rank among those of the block with the same digit.
+PATTERN(queue_digits) {
+    __shared__ unsigned counts[16];
+    if (threadIdx.x < 16) counts[threadIdx.x] = 0;
+    __syncthreads();
+    const int i = thread_number();
+    out[i] = atomicAdd(&counts[reinterpret_cast<const unsigned*>(in)[i] >> 8 & 15], 1u);
+}
+
+// Each element becomes the head of its bucket's list.
+PATTERN(queue_buckets) {
+    const int i = thread_number();
+    unsigned* links = reinterpret_cast<unsigned*>(out);
+    links[i] = atomicExch(links + side * side + (reinterpret_cast<const unsigned*>(in)[i] >> 4 & 0xFFFF), unsigned(i));
+}
+
 #ifdef __CUDA_ARCH__
 PATTERN(image_rotate) {
     const int i = thread_number();

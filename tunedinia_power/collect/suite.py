@@ -4,27 +4,46 @@ import math
 import os
 import random
 from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tunedinia_power.collect.describe import describe
-from tunedinia_power.collect.recipes import MIXES, OPERATION_CYCLES, PATTERNS, Mix, Pattern, Reach, family_of
+from tunedinia_power.collect.recipes import (
+    OPERATION_CYCLES,
+    RECIPES,
+    Fetch,
+    Format,
+    Mix,
+    Pattern,
+    Pipeline,
+    Reach,
+    Recipe,
+    family_of,
+)
 from tunedinia_power.collect.specimen import Prepared, Specimen
 from tunedinia_power.errors import CompileError
-from tunedinia_power.gpu.compiler import Cubin, compile_ptx
+from tunedinia_power.gpu.compiler import Cubin
 from tunedinia_power.gpu.limits import DeviceLimits
+from tunedinia_power.gpu.occupancy import refusal
 from tunedinia_power.gpu.plan import Argument, Buffer, Input, Launch, Plan, ceil_div
+from tunedinia_power.gpu.ptx import compile_for_chip
+from tunedinia_power.gpu.source_text import SourceText
 from tunedinia_power.gpu.textures import Texture
-from tunedinia_power.predict.models.ptx.program import Program
 
 MOST_SHAPES = 6
 
 _NOISE = Input("noise")
+_INPUTS = {Format.HALF: "halves", Format.BFLOAT: "bfloats", Format.TF32: _NOISE.name, Format.DOUBLE: "doubles"}
 _LAUNCH_CYCLES = 400_000
 _L1_FLOATS = 4096
 _LEAST_FLOATS = 1 << 21
+_LEAST_NARROW_NUMBERS = 1 << 23
+_DOUBLES = 1 << 16
+_CONTENDED_SLOWDOWN = 30
+_STEP_CYCLES, _FETCHING_STEP_CYCLES = 200, 600
 # Blocks per SM and threads per block. Each kernel draws one from every line, so all span idle to full.
 _MIX_SHAPES = (
     ((4, 256), (8, 128), (2, 512), (8, 256), (2, 1024), (24, 256), (48, 128)),
@@ -33,6 +52,15 @@ _MIX_SHAPES = (
     ((2, 128), (1, 64), (1, 512), (3, 32), (6, 64)),
     ((0.05, 256), (0.1, 1024), (0.2, 64), (0.15, 512)),
     ((64, 32), (16, 512), (32, 64), (12, 1024)),
+)
+# The same for pipelines. On all SMs the tensor cores reach the power cap, where readings are slow, so most use fewer.
+_PIPELINE_SHAPES = (
+    ((2, 256), (4, 128), (8, 256), (12, 128)),
+    ((0.5, 256), (0.4, 256), (0.6, 256)),
+    ((1, 128), (0.75, 128)),
+    ((0.25, 256), (0.3, 128), (0.2, 256)),
+    ((0.1, 256), (0.05, 128), (0.15, 128)),
+    ((1, 256), (2, 128)),
 )
 # How often the largest side is halved, and threads per block.
 _PATTERN_SHAPES = (
@@ -47,39 +75,52 @@ _BLOCKS_PER_SM_IN_ANY_GRID = (8, 1, 4, 0.5, 2, 16)
 _HEAVY_SIDE = 512
 
 
-def prepare_suite(families: Collection[str], shapes: int, device: DeviceLimits, folder: Path) -> Prepared:
-    """Ordered by shape, so that a collection that is cut short still holds every kernel."""
-    mixes = [mix for mix in MIXES if family_of(mix.name) in families]
-    patterns = [pattern for pattern in PATTERNS if family_of(pattern.name) in families]
-    inputs = folder / "suite.npz"
-    by_shape: list[list[Specimen]] = [[] for _ in range(shapes)]
-    skipped = []
+def prepare_suite(families: Collection[str], shapes: int, device: DeviceLimits, inputs: Path) -> Prepared:
+    """In rounds of one shape a kernel, so that a collection that is cut short holds every kernel and kind of shape.
+
+    `inputs` is where the arrays of `suite_inputs` will be.
+    """
+    recipes = [recipe for recipe in RECIPES if family_of(recipe.name) in families]
+    rounds: list[list[Specimen]] = [[] for _ in range(shapes)]
+    skipped = [
+        f"{recipe.name}: this GPU lacks its instructions"
+        for recipe in recipes
+        if not recipe.runs_on(device.compute_capability)
+    ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        shared = pool.submit(_compile, "patterns.cu", {}, device) if patterns else None
-        jobs = [
-            *(
-                (mix.name, mix_launches(mix, device), pool.submit(_compile, "mix.cu", mix.defines, device))
-                for mix in mixes
-            ),
-            *((pattern.name, pattern_launches(pattern, device), shared) for pattern in patterns),
-        ]
-        if jobs:
-            np.savez(inputs, noise=2 * np.random.default_rng(0).random(largest_floats(device), np.float32) - 1)
-        for name, launches, job in jobs:
-            assert job
-            for group, (shape, launch) in zip(by_shape, launches, strict=False):
+        jobs: dict[str, Future[tuple[str, Cubin]]] = {}
+        recipes = [recipe for recipe in recipes if recipe.runs_on(device.compute_capability)]
+        for code in map(_code, recipes):
+            jobs[str(code)] = jobs.get(str(code)) or pool.submit(_compile, *code, device)
+        for number, recipe in enumerate(recipes):
+            launches, first = list(_launches(recipe, device))[:shapes], number % shapes
+            for group, (shape, launch) in zip(rounds, launches[first:] + launches[:first], strict=True):
                 plan = Plan((launch,))
                 try:
-                    program, cubin = job.result()
-                    _, columns = describe(plan, program, cubin, device)
+                    ptx, cubin = jobs[str(_code(recipe))].result()
+                    if reason := refusal(plan, cubin, device):
+                        raise CompileError(reason)
                 except CompileError as error:
-                    skipped.append(f"{name} ({shape}): {error}")
+                    skipped.append(f"{recipe.name} ({shape}): {error}")
                 else:
-                    group.append(Specimen(family_of(name), name, shape, cubin, plan, inputs, columns, program))
+                    group.append(Specimen(family_of(recipe.name), recipe.name, shape, cubin, plan, inputs, ptx))
     # Neighbours in time share the chip's temperature, so they should not share a family as well.
-    for number, group in enumerate(by_shape):
+    for number, group in enumerate(rounds):
         random.Random(number).shuffle(group)
-    return Prepared([specimen for group in by_shape for specimen in group], skipped)
+    return Prepared([specimen for group in rounds for specimen in group], skipped)
+
+
+def suite_inputs(device: DeviceLimits) -> dict[str, NDArray[Any]]:
+    """Random numbers between -1 and 1, in each format."""
+    draw = np.random.default_rng(0)
+    noise = 2 * draw.random(_narrow_numbers(device), np.float32) - 1
+    arrays: dict[Format, NDArray[Any]] = {
+        Format.TF32: noise[: largest_floats(device)],
+        Format.HALF: noise.astype(np.float16),
+        Format.BFLOAT: (noise.view(np.uint32) >> 16).astype(np.uint16),
+        Format.DOUBLE: draw.uniform(-1, 1, _DOUBLES),
+    }
+    return {_INPUTS[numbers]: array for numbers, array in arrays.items()}
 
 
 def largest_floats(device: DeviceLimits) -> int:
@@ -96,6 +137,7 @@ def mix_launches(mix: Mix, device: DeviceLimits) -> Iterator[tuple[str, Launch]]
         elements = _side(floats)
         image = Texture(_NOISE.name, side=max(elements, 128), interpolated=mix.interpolated)
     cycles = sum(macros[name] * each for name, each in OPERATION_CYCLES.items()) * (4 if macros["SCATTERED"] else 1)
+    cycles *= _CONTENDED_SLOWDOWN if macros["COUNTERS"] else 1
     accesses = max(macros["READS"], macros["WRITES"], macros["TEXTURE_READS"])
     draw = random.Random(mix.name)
     for blocks_per_sm, threads in map(draw.choice, _MIX_SHAPES):
@@ -111,17 +153,41 @@ def mix_launches(mix: Mix, device: DeviceLimits) -> Iterator[tuple[str, Launch]]
         yield f"{blocks}x{threads}", Launch("mix", (blocks,), (threads,), arguments)
 
 
+def pipeline_launches(pipeline: Pipeline, device: DeviceLimits) -> Iterator[tuple[str, Launch]]:
+    macros, largest = pipeline.defines, largest_floats(device)
+    numbers, tile_bytes = Format(macros["FORMAT"]), macros["TILE_BYTES"]
+    whole_bytes = largest * (4 if numbers is Format.TF32 else 2)
+    reach_bytes = whole_bytes if pipeline.reach is Reach.DRAM else largest // 8
+    step_cycles = _STEP_CYCLES if macros["FETCH"] == Fetch.ONCE else _FETCHING_STEP_CYCLES
+    draw = random.Random(pipeline.name)
+    for blocks_per_sm, threads in map(draw.choice, _PIPELINE_SHAPES):
+        blocks = math.ceil(blocks_per_sm * device.sm_count)
+        columns = math.isqrt(blocks) if macros["PANELS"] else 1
+        blocks -= blocks % columns
+        steps = _LAUNCH_CYCLES // (step_cycles * math.ceil(blocks_per_sm))
+        if pipeline.reach is Reach.DRAM and not macros["PANELS"]:
+            steps = max(steps, ceil_div(whole_bytes, blocks * tile_bytes))
+        mask, turns = np.uint32(2 * reach_bytes // tile_bytes - 1), ceil_div(steps, macros["STEPS_PER_TURN"])
+        arguments = (Input(_INPUTS[numbers]), Buffer("out", "float32", largest), mask, turns)
+        shared_bytes = macros["STAGES"] * (tile_bytes + 8)
+        yield (
+            f"{blocks}x{threads}",
+            Launch("pipeline", (blocks // columns, columns), (threads,), arguments, shared_bytes),
+        )
+
+
 def pattern_launches(pattern: Pattern, device: DeviceLimits) -> Iterator[tuple[str, Launch]]:
     largest = largest_floats(device)
+    source, words = (_NOISE, largest) if pattern.narrow is None else (Input(_INPUTS[pattern.narrow]), largest // 2)
     draw = random.Random(pattern.name)
     for options, blocks_per_sm in zip(_PATTERN_SHAPES, _BLOCKS_PER_SM_IN_ANY_GRID, strict=True):
         halvings, threads = draw.choice(options)
-        side = (_HEAVY_SIDE if pattern.heavy else _side(largest // 2)) >> halvings
+        side = (_HEAVY_SIDE if pattern.heavy else _side(words // 2)) >> halvings
         blocks = math.ceil(blocks_per_sm * device.sm_count) if pattern.any_grid else side * side // threads
         image: Argument = np.uint64(0)
         if family_of(pattern.name) == "image":
             image = Texture(_NOISE.name, side=side, interpolated=True)
-        arguments = (_NOISE, Buffer("out", "float32", largest), image, side)
+        arguments = (source, Buffer("out", "float32", largest), image, side)
         yield f"{blocks}x{threads} side {side}", Launch(pattern.name, (blocks,), (threads,), arguments)
 
 
@@ -130,8 +196,22 @@ def _side(floats: int) -> int:
     return 1 << (floats.bit_length() - 1) // 2
 
 
-def _compile(file: str, defines: Mapping[str, int], device: DeviceLimits) -> tuple[Program, Cubin]:
-    ptx, cubin = compile_ptx(
-        Path(__file__).with_name(file).read_text(encoding="utf-8"), defines, device.compute_capability
-    )
-    return Program(ptx), cubin
+def _narrow_numbers(device: DeviceLimits) -> int:
+    return max(_LEAST_NARROW_NUMBERS, largest_floats(device))
+
+
+def _launches(recipe: Recipe, device: DeviceLimits) -> Iterator[tuple[str, Launch]]:
+    if isinstance(recipe, Pattern):
+        return pattern_launches(recipe, device)
+    return mix_launches(recipe, device) if isinstance(recipe, Mix) else pipeline_launches(recipe, device)
+
+
+def _code(recipe: Recipe) -> tuple[str, Mapping[str, int]]:
+    """Its file and macros."""
+    if isinstance(recipe, Pattern):
+        return "patterns.cu" if recipe.narrow is None else "narrow.cu", {}
+    return "mix.cu" if isinstance(recipe, Mix) else "pipeline.cu", recipe.defines
+
+
+def _compile(file: str, defines: Mapping[str, int], device: DeviceLimits) -> tuple[str, Cubin]:
+    return compile_for_chip(SourceText.of_file(Path(__file__).with_name(file)), defines, device.compute_capability)

@@ -54,8 +54,10 @@ def compile_cubin(source: SourceText | str, defines: Mapping[str, int], compute_
     return compile_ptx(source, {name: int(value) for name, value in defines.items()}, compute_capability)[1]
 
 
-def compile_ptx(source: SourceText | str, defines: Mapping[str, object], compute_capability: int) -> tuple[str, Cubin]:
-    """The PTX and its cubin."""
+def compile_ptx(
+    source: SourceText | str, defines: Mapping[str, object], compute_capability: int | str
+) -> tuple[str, Cubin]:
+    """The PTX and its cubin. The capability may have a suffix, as in "90a"."""
     source = SourceText(source) if isinstance(source, str) else source
     options = [f"--gpu-architecture=sm_{compute_capability}", "--std=c++17", "--ptxas-options=-v"]
     options += [f"--include-path={folder}" for folder in source.folders]

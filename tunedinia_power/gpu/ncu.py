@@ -27,6 +27,10 @@ METRIC_UNITS = {
     "sm__inst_executed_pipe_uniform.sum": "integer",
     "sm__inst_executed_pipe_xu.sum": "special functions",
     "sm__inst_executed_pipe_tensor.sum": "tensor cores",
+    "sm__pipe_tensor_cycles_active.sum": "tensor cores",
+    "sm__pipe_tensor_op_dmma_cycles_active.sum": "tensor cores",
+    "sm__inst_executed_pipe_tensor_op_gmma.sum": "tensor cores",
+    "sm__inst_executed_pipe_tensor_op_hmma_type_hfma2.sum": "FP32",
     "sm__inst_executed_pipe_tex.sum": "texture",
     "l1tex__data_pipe_tex_wavefronts.sum": "texture",
     "l1tex__f_wavefronts.sum": "texture",
@@ -44,11 +48,33 @@ METRIC_UNITS = {
     "lts__d_sectors.sum": "L2",
     "lts__t_sectors_op_write.sum": "L2",
     "lts__t_sectors_op_red.sum": "atomics",
+    "lts__t_sectors_op_atom.sum": "atomics",
+    "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_atom.sum": "atomics",
     "lts__t_tag_requests_miss.sum": "DRAM",
     "dram__bytes_read.sum": "DRAM",
     "dram__bytes_write.sum": "DRAM",
 }
 """The counters that are collected, each with the unit of the chip that it stands for. None needs patched code."""
+
+HALF_FMAS = "sm__inst_executed_pipe_tensor_op_hmma_type_hfma2.sum"
+_DOUBLE_CYCLES = "sm__pipe_tensor_op_dmma_cycles_active.sum"
+_ONLY_ON = {HALF_FMAS: (80, 90), _DOUBLE_CYCLES: (80, 90), "sm__inst_executed_pipe_tensor_op_gmma.sum": (90,)}
+"""Compute capabilities, by `ncu --query-metrics --chips`."""
+
+LATER_METRICS = (
+    *_ONLY_ON,
+    "sm__pipe_tensor_cycles_active.sum",
+    "lts__t_sectors_op_atom.sum",
+    "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_atom.sum",
+)
+"""Those that a profile lacks if it was taken for a model of version 0.1."""
+
+OTHER_WORK_IN_TENSOR_PIPE = {
+    ("sm__pipe_tensor_cycles_active.sum", HALF_FMAS): 2,
+    ("sm__pipe_tensor_cycles_active.sum", _DOUBLE_CYCLES): 1,
+    ("sm__inst_executed_pipe_tensor.sum", HALF_FMAS): 1,
+}
+"""How much the first counter rises with each of the second, which takes far less energy than a product of halves."""
 
 PATCHED_METRIC_UNITS = {
     "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum": "FP32",
@@ -75,9 +101,14 @@ def find_ncu() -> str | None:
     return shutil.which("ncu") or shutil.which("ncu", path=_USUAL_PLACE)
 
 
+def metrics_of(compute_capability: int) -> list[str]:
+    """Those of METRIC_UNITS that such a chip has."""
+    return [name for name in METRIC_UNITS if name not in _ONLY_ON or compute_capability in _ONLY_ON[name]]
+
+
 def ncu_command(ncu: str, log: Path, compute_capability: int, *, patched: bool = False) -> list[str]:
     """Goes before a program. A result is of a graph run inside `profiled()`, or if `patched` of a plain launch."""
-    names = [*PATCHED_METRIC_UNITS, PROOF_OF_PATCHING] if patched else list(METRIC_UNITS)
+    names = [*PATCHED_METRIC_UNITS, PROOF_OF_PATCHING] if patched else metrics_of(compute_capability)
     if compute_capability >= _FIRST_RENAMING_CAPABILITY:
         names = [RENAMED.get(name, name) for name in names]
     return [

@@ -1,4 +1,4 @@
-"""What only the toolkit's nvcc can do: PTX from a whole program, and the resources of a PTX file. No GPU is needed."""
+"""PTX for one GPU: from kernels, or through the toolkit's nvcc from a whole program; and a PTX file's resources."""
 
 import re
 import shutil
@@ -8,13 +8,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tunedinia_power.errors import CompileError
-from tunedinia_power.gpu.compiler import KernelResources, parse_resources
+from tunedinia_power.gpu.compiler import Cubin, KernelResources, compile_ptx, parse_resources
+from tunedinia_power.gpu.source_text import SourceText
 
 _TOOL_TIMEOUT_S = 300
 _TARGET = re.compile(r"^(\s*\.target\s+)sm_(\d+)([a-z]?)", re.MULTILINE)
 _VERSION = re.compile(r"^(\s*\.version\s+)\S+", re.MULTILINE)
 _OLDER_ASSEMBLER = re.compile(r"Unsupported \.version.*current version is '([\d.]+)'")
 _FIRST_WITH_OWN_FEATURES = 90
+
+
+def compile_for_chip(source: SourceText, defines: Mapping[str, object], compute_capability: int) -> tuple[str, Cubin]:
+    """The PTX and its cubin, which may use the instructions that only this chip has, such as `wgmma`."""
+    return compile_ptx(source, defines, _own_target(compute_capability))
 
 
 def ptx_through_nvcc(path: Path, defines: Mapping[str, object], compute_capability: int) -> str | None:
@@ -24,7 +30,8 @@ def ptx_through_nvcc(path: Path, defines: Mapping[str, object], compute_capabili
         return None
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "kernels.ptx")
-        _run([nvcc, "--ptx", f"-arch=sm_{compute_capability}", *_macros(defines), path.resolve(), "-o", output])
+        architecture = f"-arch=sm_{_own_target(compute_capability)}"
+        _run([nvcc, "--ptx", architecture, *_macros(defines), path.resolve(), "-o", output])
         return output.read_text(encoding="utf-8", errors="replace")
 
 
@@ -44,7 +51,7 @@ def assembled_resources(ptx: str, compute_capability: int) -> dict[str, KernelRe
         return None
     architecture, found = f"sm_{compute_capability}", _TARGET.search(ptx)
     if found and (found[3] or int(found[2]) > compute_capability):
-        architecture += "a" * (compute_capability >= _FIRST_WITH_OWN_FEATURES)
+        architecture = f"sm_{_own_target(compute_capability)}"
         ptx = _TARGET.sub(rf"\g<1>{architecture}", ptx)
     try:
         return _assemble(nvcc, ptx, architecture)
@@ -57,6 +64,10 @@ def assembled_resources(ptx: str, compute_capability: int) -> dict[str, KernelRe
         if "not supported on .target" in str(error):
             raise
         return None
+
+
+def _own_target(compute_capability: int) -> str:
+    return f"{compute_capability}{'a' * (compute_capability >= _FIRST_WITH_OWN_FEATURES)}"
 
 
 def _assemble(nvcc: str, ptx: str, architecture: str) -> dict[str, KernelResources]:
