@@ -2,7 +2,7 @@
 
     python benchmarks/model_public.py DATA [static] [dvfs] [advice] [space]
 
-DATA holds power/alavani-2024, power/hkbu-dvfs and spaces; docs/model-accuracy.md says whose they are. Exits with 1
+DATA holds power/alavani-2024, power/hkbu-dvfs and spaces; docs/benchmarks.md says whose they are. Exits with 1
 when a target is missed.
 """
 

@@ -117,6 +117,7 @@ def test_source_code_needs_no_model_for_an_h100(model):
     launch = ("spin.cu", "--grid", 1056, "--block", 256, "-D", "STEP=1")
     said = model("predict", *launch)
     assert "predicted power" in said and "on NVIDIA H100" in said and said == model("predict", "h100-static", *launch)
+    assert "of one H100" in said and "of one H100" not in model("predict", STATIC, *launch)
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")

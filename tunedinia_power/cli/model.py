@@ -109,6 +109,8 @@ def predict(
 
     prediction = model.predict(questions, anchored=anchored)
     names, rows = prediction.beside(questions)
+    if model_file in shipped.MODELS.values():
+        note(shipped.OF_ONE_BOARD)
     if out:
         tables.write_table(out, names, rows)
         say(f"Wrote {len(rows)} prediction(s) of {model.target} to {out}.")

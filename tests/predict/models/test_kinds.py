@@ -67,7 +67,7 @@ def test_a_released_model_file_predicts_what_the_release_did(name, rows, release
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda text: text.replace('"tunedinia_power_model":4', '"tunedinia_power_model":5'), "format version 5"),
+        (lambda text: text.replace('"tunedinia_power_model":5', '"tunedinia_power_model":6'), "format version 6"),
         (lambda text: text.replace('"training_rows":24', '"training_rows":25'), "checksum"),
         (lambda text: text[:100], "cut short"),
         (lambda text: json.dumps({"cache": {}}), "not a model file"),
@@ -121,6 +121,23 @@ def test_a_static_model_of_warps_extends_to_unseen_grids_and_opens_in_version_2(
         assert model.predict(Table.of(rows)).values == pytest.approx([row["power"] for row in rows], rel=0.08)
     with pytest.raises(InputError, match="ptx_warp_instructions"):
         fresh.predict(Table.of(ROWS["static"]))
+
+
+def test_a_static_model_of_demand_extends_to_unseen_grids_and_opens_in_version_5():
+    rows = worlds.demand_rows()
+    fresh = fit([row for row in rows if row["blocks"] != 66], "static")
+    for model in (fresh, load_model(FIXTURES / "model_static_v5.json.gz")):
+        assert model.predict(rows).values == pytest.approx([row["power"] for row in rows], rel=0.08)
+        assert model.predict(worlds.warp_rows()).values == pytest.approx([row["power"] for row in rows], rel=0.08)
+
+
+def test_rows_at_the_power_cap_set_no_costs_and_bound_the_prediction():
+    rows = worlds.capped_rows()
+    for model in (fit(rows, "counters"), load_model(FIXTURES / "model_counters_v5.json.gz")):
+        prediction = model.predict(rows)
+        assert prediction.values == pytest.approx([row["power"] for row in rows], rel=0.01)
+        assert sum(prediction.details.values()) == pytest.approx(prediction.values)
+        assert prediction.high.max() == pytest.approx(500)
 
 
 def test_a_static_model_warns_of_another_device():

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.predict.models import worlds
+from tunedinia_power.gpu.ncu import HALF_FMAS
 from tunedinia_power.predict.models import fit, load_model, read_table
 from tunedinia_power.predict.models.shipped import H100_SET
 
@@ -17,21 +18,31 @@ def row():
     return dict(zip(table.names, table.plain_rows()[table.text("kernel").index("dram_write")], strict=True))
 
 
-def test_work_that_training_never_did_gets_the_whole_range_of_power(row):
-    model = load_model("h100-counters")
-    rows = [row, row | {TENSOR: 0.05 * float(row[INSTRUCTIONS])}]
+def test_work_that_training_never_did_gets_the_whole_range_of_power():
+    known = [row | {INSTRUCTIONS: 100, TENSOR: 0} for row in worlds.counter_rows()]
+    model, powers = fit(known, "counters"), [row["power"] for row in known]
+    rows = [known[0], known[0] | {TENSOR: 5}]
     prediction = model.predict(rows)
-    assert prediction.warnings == ["", "unlike the training set in its use of tensor cores"]
-    assert prediction.low == pytest.approx([prediction.values[0] * model.low_factor, 147], abs=1)
-    assert prediction.high == pytest.approx([prediction.values[0] * model.high_factor, 699], abs=1)
+    assert not prediction.warnings[0] and "unlike the training set in its use of tensor cores" in prediction.warnings[1]
+    assert prediction.low == pytest.approx([prediction.values[0] * model.low_factor, min(powers)])
+    assert prediction.high == pytest.approx([prediction.values[0] * model.high_factor, max(powers)])
     assert (prediction.values == replace(model, likeness=None).predict(rows).values).all()
 
 
-def test_atomics_that_return_a_value_count_where_the_profile_has_them(row):
+def test_atomics_that_return_a_value_count_too(row):
     model = load_model("h100-counters")
-    prediction = model.predict([row | {"lts__t_sectors_op_atom.sum": 0.5 * float(row["lts__t_sectors.sum"])}])
-    assert prediction.warnings == ["unlike the training set in its use of global atomics"]
+    prediction = model.predict([row | {"lts__t_sectors_op_atom.sum": 0.7 * float(row["lts__t_sectors.sum"])}])
+    assert prediction.warnings[0].startswith("unlike the training set in its use of global atomics")
+    assert prediction.low == pytest.approx(prediction.values * model.low_factor**2)
+    earlier = replace(model, likeness=replace(model.likeness, wider_unlike=None))
+    prediction = earlier.predict([row | {"lts__t_sectors_op_atom.sum": 0.7 * float(row["lts__t_sectors.sum"])}])
     assert prediction.low == pytest.approx(prediction.values * model.low_factor**3)
+
+
+def test_arithmetic_on_halves_is_no_use_of_tensor_cores(row):
+    count = 0.5 * float(row[INSTRUCTIONS])
+    prediction = load_model("h100-counters").predict([row | {TENSOR: count, HALF_FMAS: each} for each in (count, 0)])
+    assert ["tensor cores" in warning for warning in prediction.warnings] == [False, True]
 
 
 @pytest.mark.parametrize(("families", "unlike"), [(4, True), (5, False)])

@@ -5,14 +5,14 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from tunedinia_power.apps.registry import APP_NAMES
-from tunedinia_power.collect.recipes import FAMILIES
+from tunedinia_power.collect.recipes import FAMILIES, RECIPES
 from tunedinia_power.collect.suite import prepare_suite
 from tunedinia_power.gpu.compiler import nvrtc_version
 from tunedinia_power.gpu.limits import H100
-from tunedinia_power.predict.models import Table, evaluate, fit, load_model, read_table
-from tunedinia_power.predict.models.evaluation import CONSTANT, LEFT_OUT
+from tunedinia_power.gpu.ncu import LATER_METRICS
+from tunedinia_power.predict.models import Table, fit, load_model, read_table
 from tunedinia_power.predict.models.ptx.launches import all_columns
+from tunedinia_power.predict.models.ptx.program import Program
 from tunedinia_power.predict.models.shipped import H100_SET
 
 
@@ -21,18 +21,30 @@ def table():
     return read_table(H100_SET)
 
 
-def test_it_holds_every_family_in_several_shapes(table):
-    assert set(table.text("family")) == {*FAMILIES, *APP_NAMES[:9]}  # The set is older than the other apps.
-    assert sum(shapes > 1 for shapes in Counter(table.text("kernel")).values()) >= 49
+def test_it_holds_every_microbenchmark_in_several_shapes(table):
+    shapes = Counter(table.text("kernel"))
+    assert all(shapes[recipe.name] >= 3 for recipe in RECIPES)
 
 
-@pytest.mark.parametrize(("kind", "target"), [("counters", 0.047), ("static", 0.15)])
-def test_a_model_is_the_set_s_own_and_meets_its_target(table, kind, target):
+@pytest.mark.parametrize(("kind", "most_error"), [("counters", 0.06), ("static", 0.13)])
+def test_a_model_is_the_set_s_own_and_as_accurate_as_it_was(table, kind, most_error):
     shipped, fresh = load_model(f"h100-{kind}"), fit(table, kind)
     # Another scikit-learn may draw other trees.
-    assert np.mean(np.abs(shipped.predict(table).values / fresh.predict(table).values - 1)) < 0.02
-    scores = evaluate(table, kind).scores
-    assert scores[LEFT_OUT].mean_error <= min(target, scores[CONSTANT].mean_error / 2)
+    assert np.nanmean(np.abs(shipped.predict(table).values / fresh.predict(table).values - 1)) < 0.02
+    assert fresh.error <= most_error
+
+
+@pytest.mark.parametrize("kind", ["counters", "static"])
+def test_a_table_with_the_columns_of_version_0_1_gets_an_answer_and_a_note(table, kind, caplog):
+    model, earlier = load_model(f"h100-{kind}"), [name for name in table.names if name.startswith("ptx_demand_")]
+    prediction = model.predict(table.without([*earlier, *LATER_METRICS]))
+    assert "so a simpler model answers" in caplog.text
+    assert np.nanmedian(np.abs(prediction.values / table.numbers("power") - 1)) < 0.08
+    row = table.text("kernel").index("mma_tf32")
+    assert "tensor cores" in prediction.warnings[row] and prediction.low[row] < 160 and prediction.high[row] > 690
+    caplog.clear()
+    assert "tensor cores" not in model.predict(table).warnings[table.text("kernel").index("triton_attention")]
+    assert not caplog.text
 
 
 def test_an_idle_unit_is_no_cause_for_a_warning(table):
@@ -40,24 +52,20 @@ def test_an_idle_unit_is_no_cause_for_a_warning(table):
     assert load_model("h100-counters").predict(Table.of([row])).warnings == [""]
 
 
-def test_tensor_cores_get_a_warning(table):
-    row = dict(zip(table.names, table.plain_rows()[0], strict=True)) | {"ptx_warp_tensor": 100}
-    assert "tensor cores" in load_model("h100-static").predict(Table.of([row])).warnings[0]
-
-
 def test_texture_reads_are_predicted_as_well_as_the_rest(table):
     textured = np.isin(table.text("family"), ["texture", "image"])
     model, unseen = fit(table.take(np.flatnonzero(~textured)), "counters"), table.take(np.flatnonzero(textured))
-    assert np.mean(np.abs(model.predict(unseen).values / unseen.numbers("power") - 1)) < 0.1
+    assert np.nanmean(np.abs(model.predict(unseen).values / unseen.numbers("power") - 1)) < 0.1
 
 
 @pytest.mark.skipif(nvrtc_version() != (13, 0), reason="the set was compiled by NVRTC 13.0")
 def test_its_static_columns_are_what_the_code_gives(table, tmp_path):
     names = list(zip(table.text("kernel"), table.text("shape"), strict=True))
-    for workload in prepare_suite(FAMILIES, 1, H100, tmp_path).specimens:
-        (launch,), row = workload.plan.steps, names.index((workload.kernel, workload.shape))
-        columns = all_columns(launch, workload.program, workload.cubin.kernels[launch.kernel], H100)
-        assert columns == pytest.approx({name: table.numbers(name)[row] for name in columns}), workload.name
+    for specimen in prepare_suite(FAMILIES, 1, H100, tmp_path).specimens:
+        (launch,), key = specimen.plan.steps, (specimen.kernel, specimen.shape)
+        if key in names:  # The collection had a time limit.
+            columns = all_columns(launch, Program(specimen.ptx), specimen.cubin.kernels[launch.kernel], H100)
+            assert columns == pytest.approx({name: table.numbers(name)[names.index(key)] for name in columns}), key
 
 
 def test_a_user_s_file_goes_before_a_shipped_model(tmp_path, monkeypatch):

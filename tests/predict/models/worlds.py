@@ -7,6 +7,7 @@ import numpy as np
 
 from tunedinia_power.gpu.limits import H100
 from tunedinia_power.predict.models import Table
+from tunedinia_power.predict.models.ptx.demand import DEMAND
 from tunedinia_power.predict.models.ptx.program import KINDS
 from tunedinia_power.predict.models.ptx.tally import WORK
 
@@ -25,6 +26,13 @@ def counter_rows(count=24):
         power = round(BASE_W + float(rates @ list(WATTS_PER_RATE.values())), 2)
         rows.append({"kernel": f"k{number // 4}", "steady_time": time_ms, **counts, "power": power})
     return rows
+
+
+def capped_rows(cap_w=500):
+    return [
+        row | {"power": min(row["power"], cap_w), "throttled": "power_cap" * (row["power"] > cap_w)}
+        for row in counter_rows()
+    ]
 
 
 def sweep_rows(name, memory_share, cores=CORE_MHZ, memories=MEMORY_MHZ, size=1):
@@ -68,6 +76,11 @@ def warp_rows():
         work = dict(instructions=count, lanes=count, in_open_loops=count, fp32=row["ptx_fp32"], chain_cycles=count)
         rows.append(row | {f"ptx_warp_{name}": work.get(name, 0) for name in WORK})
     return rows
+
+
+def demand_rows():
+    """`warp_rows`, with what those ask of each unit."""
+    return [row | {f"ptx_demand_{name}": row.get(f"ptx_warp_{name}", 0) for name in DEMAND} for row in warp_rows()]
 
 
 def space_rows():

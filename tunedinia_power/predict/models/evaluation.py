@@ -7,7 +7,7 @@ import numpy as np
 from tunedinia_power.errors import InputError
 from tunedinia_power.predict.models.kinds.protocol import Estimate
 from tunedinia_power.predict.models.kinds.space import DesignSpace
-from tunedinia_power.predict.models.likeness import Likeness
+from tunedinia_power.predict.models.likeness import Interval, Likeness
 from tunedinia_power.predict.models.regressors.forest import Integers
 from tunedinia_power.predict.models.tables.table import Floats, TableLike
 from tunedinia_power.predict.models.training import LEAST_ROWS, Training, interval
@@ -59,28 +59,37 @@ def evaluate(
     if kind == "space":
         return _evaluate_space(training, sample_percent)
     measured, families = training.targets, training.families
-    estimate = training.held_out_estimate(families, _MOST_FOLDS)
-    left_out = estimate.values
+    left_out, ends = left_out_with_intervals(training)
     scores = {LEFT_OUT: score(measured, left_out)}
     if kind == "dvfs":
         scores[ANCHORED] = score(measured, training.held_out(families, _MOST_FOLDS, anchored=True))
     scores[RANDOM_FOLDS] = score(measured, training.held_out(np.arange(len(measured)), _RANDOM_FOLDS))
 
-    constant, inside, unlike = np.empty(len(measured)), np.empty(len(measured)), np.zeros(len(measured), dtype=bool)
+    constant = np.empty(len(measured))
     for train, test in training.splits(families, _MOST_FOLDS):
         constant[test] = measured[train].mean()
-        factors = interval(np.log(measured[train] / left_out[train].clip(1e-9)))
-        likeness = Likeness.fit(kind, training.table.take(train), families[train], measured[train])
-        answers = Estimate(left_out[test], [estimate.warnings[row] for row in test])
-        ends = likeness.interval(kind, training.table.take(test), answers, factors)
-        inside[test] = (ends.low <= measured[test]) & (measured[test] <= ends.high)
-        unlike[test] = np.array(list(map(bool, ends.warnings))) & np.isfinite(left_out[test])
+    inside = (ends.low <= measured) & (measured <= ends.high)
+    unlike = (np.array(ends.warnings) != "") & np.isfinite(left_out)
     scores[CONSTANT] = score(measured, constant)
     coverage = float(inside[np.isfinite(left_out)].mean())
     of_unlike = (
         (score(measured[unlike], left_out[unlike]), float(inside[unlike].mean())) if unlike.any() else (None, None)
     )
     return Evaluation(training.options.target, int(families.max()) + 1, scores, coverage, *of_unlike)
+
+
+def left_out_with_intervals(training: Training) -> tuple[Floats, Interval]:
+    """Each row's prediction and interval, had its family been unknown."""
+    measured, families, table = training.targets, training.families, training.table
+    estimate = training.held_out_estimate(families, _MOST_FOLDS)
+    low, high, warnings = np.empty(len(table)), np.empty(len(table)), np.full(len(table), "", dtype=object)
+    for train, test in training.splits(families, _MOST_FOLDS):
+        factors = interval(np.log(measured[train] / estimate.values[train].clip(1e-9)))
+        likeness = Likeness.fit(training.kind, table.take(train), families[train], measured[train])
+        answers = Estimate(estimate.values[test], [estimate.warnings[row] for row in test])
+        ends = likeness.interval(training.kind, table.take(test), answers, factors)
+        low[test], high[test], warnings[test] = ends.low, ends.high, ends.warnings
+    return estimate.values, Interval(low, high, warnings.tolist())
 
 
 def score(measured: Floats, predicted: Floats) -> Score:

@@ -1,24 +1,33 @@
 """A fitted model of any kind: fitting, predicting, saving and loading."""
 
+import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from tunedinia_power.errors import InputError
 from tunedinia_power.files.atomic import FilePath
+from tunedinia_power.gpu.ncu import LATER_METRICS
 from tunedinia_power.predict.models.kinds.counters import Counters
 from tunedinia_power.predict.models.kinds.dvfs import Dvfs
-from tunedinia_power.predict.models.kinds.protocol import Regressor, joined
+from tunedinia_power.predict.models.kinds.protocol import Regressor, joined, listed
 from tunedinia_power.predict.models.kinds.space import DesignSpace
 from tunedinia_power.predict.models.likeness import Interval, Likeness
+from tunedinia_power.predict.models.ptx.demand import DEMAND
+from tunedinia_power.predict.models.ptx.launches import DEMAND_PREFIX
 from tunedinia_power.predict.models.shipped import model_path
 from tunedinia_power.predict.models.storage import decode, read_document, write_document
 from tunedinia_power.predict.models.tables import columns
 from tunedinia_power.predict.models.tables.table import Floats, Table, TableLike, as_table, key
-from tunedinia_power.predict.models.training import KINDS, Training, interval, prepared
+from tunedinia_power.predict.models.training import KINDS, LEAST_FAMILIES, LEAST_ROWS, Training, interval, prepared
 
 _FOLDS = 10
+_LATER_COLUMNS = {"counters": LATER_METRICS, "static": tuple(DEMAND_PREFIX + name for name in DEMAND)}
+"""Those that the profiles and collected sets of version 0.1 lack."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,10 +69,17 @@ class Model:
     regressor: Regressor
     likeness: Likeness | None = None
     """None in files before format 3, whose intervals are never widened."""
+    later_columns: list[str] | None = None
+    simpler: "Model | None" = None
+    """It was fitted without the later columns, and answers for a table that lacks any of them."""
 
     def predict(self, table: TableLike, *, anchored: bool = False) -> Prediction:
         """With `anchored`, a dvfs model also uses the power that was measured with each profile."""
         table = prepared(table, self.kind, self.group, with_power=anchored)
+        if self.simpler and (absent := [name for name in self.later_columns or () if not table.find(name)]):
+            prediction = self.simpler.predict(table, anchored=anchored)
+            log.warning("%s lacks %s, so a simpler model answers, without tensor cores", table.source, listed(absent))
+            return prediction
         if isinstance(self.regressor, Dvfs):
             estimate = self.regressor.predict(table, anchored=anchored)
         elif anchored:
@@ -101,7 +117,26 @@ def fit(
 ) -> Model:
     """`target` is power by default, and time for a space. `group` names the column that tells kernels apart."""
     training = Training.of(table, kind, target, group, method, seed)
-    regressor = training.fit()
+    model = _fitted(training)
+    later = list(filter(None, map(training.table.find, _LATER_COLUMNS.get(kind, ()))))
+    if not later or not training.table.find("ptx_tensor"):
+        return model
+    return replace(model, later_columns=later, simpler=_simpler(training, later))
+
+
+def _simpler(training: Training, later_columns: list[str]) -> Model | None:
+    """Without those columns the work of tensor cores is unknown, and their rows would distort all other costs."""
+    table = training.table.without(later_columns)
+    rows = np.flatnonzero(table.numbers("ptx_tensor") == 0)
+    if len(rows) < LEAST_ROWS or len(set(training.families[rows])) < LEAST_FAMILIES:
+        return None
+    families = np.unique(training.families[rows], return_inverse=True)[1]
+    model = _fitted(replace(training, table=table.take(rows), families=families))
+    return replace(model, likeness=model.likeness and model.likeness.blind_to_tensor_cores(model.kind))
+
+
+def _fitted(training: Training) -> Model:
+    kind, group, regressor = training.kind, training.options.group or "", training.fit()
     if isinstance(regressor, DesignSpace):
         errors = regressor.left_out_errors
         rows = len(errors)
@@ -112,16 +147,21 @@ def fit(
     devices = set(_devices(training.table))
     device = devices.pop() if len(devices) == 1 else ""
     target, likeness = training.options.target, Likeness.fit(kind, training.table, training.families, training.targets)
-    return Model(kind, target, group or "", device, rows, error, *interval(errors), regressor, likeness)
+    return Model(kind, target, group, device, rows, error, *interval(errors), regressor, likeness)
 
 
 def load_model(path: FilePath) -> Model:
     """`path` may also be `h100-static` or `h100-counters`, which ship with the package."""
     content = read_document(model_path(os.fspath(path)))
     try:
-        return decode(Model, content, regressor=decode(KINDS[content["kind"]], content["regressor"]))
+        return _decoded(content)
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a sound model file: {error!r}") from error
+
+
+def _decoded(content: dict[str, Any]) -> Model:
+    simpler = _decoded(content["simpler"]) if content.get("simpler") else None
+    return decode(Model, content, regressor=decode(KINDS[content["kind"]], content["regressor"]), simpler=simpler)
 
 
 def _devices(table: Table) -> list[str]:

@@ -7,6 +7,7 @@ _FOLDER = Path(__file__).with_name("h100")
 H100_SET = _FOLDER / "training_set.csv"
 H100_STATIC = "h100-static"
 MODELS = {H100_STATIC: _FOLDER / "static.json.gz", "h100-counters": _FOLDER / "counters.json.gz"}
+OF_ONE_BOARD = "the model and its intervals are of one H100; a warmer one has drawn about 9% more for the same kernels"
 
 
 def model_path(name: str | Path) -> Path:

@@ -14,7 +14,7 @@ from tunedinia_power.predict.models.regressors.forest import Integers
 from tunedinia_power.predict.models.tables.table import Floats
 from tunedinia_power.store.jsonfiles import canonical, check_version, read_json_text
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 """Each version added fields, which are None where an earlier file lacks them."""
 
 _MARK = "tunedinia_power_model"
@@ -37,7 +37,7 @@ def read_document(path: FilePath) -> dict[str, Any]:
         raise InputError(f"{path} is not a model file, or was cut short: {error}") from error
     if not isinstance(document, dict) or _MARK not in document:
         raise InputError(f"{path} is not a model file; `model fit` writes one")
-    if document[_MARK] not in (1, 2, 3):
+    if document[_MARK] not in (1, 2, 3, 4):
         check_version(document[_MARK], FORMAT_VERSION, path)
     content = document.get("model")
     if not isinstance(content, dict) or document.get("sha256") != _checksum(content):

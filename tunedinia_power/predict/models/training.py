@@ -21,10 +21,9 @@ from tunedinia_power.rows import quantity_of
 
 KINDS: dict[str, type[Regressor]] = {"counters": Counters, "dvfs": Dvfs, "static": Static, "space": DesignSpace}
 CONFIDENCE = 0.9
-LEAST_ROWS = 8
+LEAST_ROWS, LEAST_FAMILIES = 8, 3
 
 _METHODS = {"dvfs": ("default", "svr")}
-_LEAST_FAMILIES = 3
 
 log = logging.getLogger(__name__)
 
@@ -128,8 +127,8 @@ def interval(log_errors: Floats) -> tuple[float, float]:
 
 
 def _check_kernels(table: Table, count: int, group: str | None) -> None:
-    if count < _LEAST_FAMILIES:
-        raise InputError(f"{table.source} holds {count} kernel(s), and judging a model takes {_LEAST_FAMILIES}")
+    if count < LEAST_FAMILIES:
+        raise InputError(f"{table.source} holds {count} kernel(s), and judging a model takes {LEAST_FAMILIES}")
     if not group and not table.find(*columns.FAMILY):
         log.warning("no column names the kernels, so each row counts as one; --group names such a column")
     if (name := table.find("device")) and len(devices := sorted(set(table.text(name)))) > 1:

@@ -6,17 +6,19 @@ from typing import Self
 import numpy as np
 
 from tunedinia_power.errors import InputError
+from tunedinia_power.gpu.ncu import OTHER_WORK_IN_TENSOR_PIPE
 from tunedinia_power.predict.models.kinds.protocol import Estimate, Options, Ranges, listed
 from tunedinia_power.predict.models.regressors.linear import fit_costs
 from tunedinia_power.predict.models.tables import columns
 from tunedinia_power.predict.models.tables.table import Floats, Table, complete_rows, key
 
-_SHRINKAGE = 0.01
+_SHRINKAGE = 0.003
 _FARTHEST = 2.0
 """Times the highest rate in training. The cost of a unit that hardly ran there is noise, and must not be scaled up."""
 _TRICKLE = 0.01
 _BASE = "base"
 _CYCLES = "Elapsed_Cycles"
+_NEAR_THE_CAP = 0.97
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Counters:
     """What counts are divided by: "time", the column of cycles, or nothing where the table held rates."""
     costs: Floats
     ranges: Ranges
+    roots: list[int] | None = None
+    """The inputs whose square roots have costs too, after the others. DRAM's first traffic costs more than its last."""
+    cap_w: float | None = None
+    """If training reached the power cap. Files before format 5 have neither of these."""
 
     @classmethod
     def usable(cls, table: Table, target: str) -> Table:
@@ -46,19 +52,28 @@ class Counters:
             _divisor(table),
         )
         inputs = _inputs(table, counters, clocks, divisor)
-        costs = fit_costs(inputs, table.numbers(options.target), _SHRINKAGE)
+        watts = table.numbers(options.target)
+        cap_w = columns.cap_w(table, watts)
+        roots = [index for index, name in enumerate(counters) if columns.unit_of(name) == columns.DRAM]
+        # At the cap the voltage drops, and the same work costs less.
+        free = watts < _NEAR_THE_CAP * (cap_w or np.inf)
+        rows = free if free.mean() >= 0.5 else np.ones(len(watts), bool)
+        costs = fit_costs(_terms(inputs, counters, roots)[rows], watts[rows], _SHRINKAGE)
         ranges = Ranges.of([*counters, *clocks], inputs)
         # Counters also see a trickle of the profiler's own work, and less than that is no new ground.
         ranges.lowest[ranges.lowest < _TRICKLE * ranges.highest] = 0
-        return cls(counters, clocks, divisor, costs, ranges)
+        return cls(counters, clocks, divisor, costs, ranges, roots, cap_w)
 
     def predict(self, table: Table) -> Estimate:
         inputs = _inputs(table, self.counters, self.clocks, self.clock_of_rates)
-        believed = np.minimum(inputs, _FARTHEST * self.ranges.highest)
+        believed = _terms(inputs, self.counters, self.roots, _FARTHEST * self.ranges.highest)
         parts = {_BASE: np.full(len(table), self.costs[0])}
         for unit, watts in zip(self._units(), (believed * self.costs[1:]).T, strict=True):
             parts[unit] = parts.get(unit, 0.0) + watts
         total = np.sum(list(parts.values()), axis=0)
+        if self.cap_w:
+            allowed = np.minimum(1, self.cap_w / total)
+            total, parts = total * allowed, {unit: watts * allowed for unit, watts in parts.items()}
         warnings = [
             self._missing(row) if np.isnan(row).any() else warning
             for row, warning in zip(inputs, self.ranges.warnings(inputs), strict=True)
@@ -67,7 +82,8 @@ class Counters:
 
     def findings(self) -> list[str]:
         most: dict[str, float] = {}
-        for unit, watts in zip(self._units(), self.costs[1:] * self.ranges.highest, strict=True):
+        highest = np.concatenate([self.ranges.highest, np.sqrt(self.ranges.highest[self.roots or []])])
+        for unit, watts in zip(self._units(), self.costs[1:] * highest, strict=True):
             most[unit] = most.get(unit, 0.0) + watts
         lines = [f"  {unit}: {watts:.0f} W" for unit, watts in sorted(most.items(), key=lambda item: -item[1])]
         return [f"Base power: {self.costs[0]:.0f} W. On top of it, at the highest rates seen:", *lines]
@@ -77,7 +93,20 @@ class Counters:
         return f"a counter or the time is missing: {listed(names)}"
 
     def _units(self) -> list[str]:
-        return [*map(columns.unit_of, self.counters), *["clocks"] * len(self.clocks)]
+        units = [*map(columns.unit_of, self.counters), *["clocks"] * len(self.clocks)]
+        return units + [units[index] for index in self.roots or ()]
+
+
+def _terms(inputs: Floats, counters: list[str], roots: list[int] | None, most: Floats | float = np.inf) -> Floats:
+    """What the costs apply to. A model without a list of roots is from before format 5, and takes the plain inputs."""
+    if roots is None:
+        return np.minimum(inputs, most)
+    terms, places = inputs.copy(), {name: index for index, name in enumerate(counters)}
+    for (whole, part), share in OTHER_WORK_IN_TENSOR_PIPE.items():
+        if whole in places and part in places:
+            terms[:, places[whole]] -= share * inputs[:, places[part]]
+    terms = terms.clip(0, most)
+    return np.hstack([terms, np.sqrt(terms[:, roots])])
 
 
 def _divisor(table: Table) -> str:

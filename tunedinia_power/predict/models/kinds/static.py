@@ -10,8 +10,9 @@ from tunedinia_power.errors import InputError
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.predict.models.kinds.protocol import Estimate, Options, Ranges
 from tunedinia_power.predict.models.ptx import throughput
+from tunedinia_power.predict.models.ptx.balance import Balance, Demands
 from tunedinia_power.predict.models.ptx.bottleneck import Bottleneck, Launches, context
-from tunedinia_power.predict.models.ptx.launches import WARP_PREFIX
+from tunedinia_power.predict.models.ptx.launches import DEMAND_PREFIX, WARP_PREFIX
 from tunedinia_power.predict.models.regressors.forest import Forest, Integers
 from tunedinia_power.predict.models.tables import columns
 from tunedinia_power.predict.models.tables.table import Floats, Table, key
@@ -39,7 +40,8 @@ class Static:
     seen: Integers
     """1 where a tree, by row, learned from a family, by column."""
     bottleneck: Bottleneck | None = None
-    """If there is one, the trees predict the factor by which it errs."""
+    balance: Balance | None = None
+    """The trees predict the factor by which one of these errs. Earlier sets lack the columns for a balance."""
 
     @classmethod
     def usable(cls, table: Table, target: str) -> Table:
@@ -54,22 +56,27 @@ class Static:
     def fit(cls, table: Table, options: Options) -> Self:
         device = throughput.device_of(table)
         inputs = [] if device else _other_peoples_columns(table, options.target)
-        measured, bottleneck = table.numbers(options.target), None
-        if device and table.find(WARP_PREFIX + "instructions") and columns.quantity(options.target) == "power":
-            bottleneck = Bottleneck.fit(Launches.of(table, device), measured)
-        first_guess, features = _guess_and_features(table, device, inputs, bottleneck)
+        measured, bottleneck, balance = table.numbers(options.target), None, None
+        if device and columns.quantity(options.target) == "power":
+            if table.find(DEMAND_PREFIX + "instructions"):
+                balance = Balance.fit(Demands.of(table, device), measured)
+            elif table.find(WARP_PREFIX + "instructions"):
+                bottleneck = Bottleneck.fit(Launches.of(table, device), measured)
+        first_guess, features = _guess_and_features(table, device, inputs, balance or bottleneck)
         values = np.column_stack(list(features.values()))
         targets = np.log(measured / first_guess)[:, None]
         families, family_of_row = np.unique(columns.families(table, options.group), return_inverse=True)
         seen = _draw_families(len(families), options.seed)
         samples = (np.flatnonzero(tree[family_of_row]) for tree in seen)
         share = min(1.0, max(_COLUMN_SHARE, _LEAST_COLUMNS / len(features)))
-        leaf_rows = _LEAF_ROWS_OF_ERRORS if bottleneck else _LEAF_ROWS
+        leaf_rows = _LEAF_ROWS_OF_ERRORS if balance or bottleneck else _LEAF_ROWS
         forest = Forest.fit(values, targets, samples, column_share=share, leaf_rows=leaf_rows, seed=options.seed)
-        return cls(device, inputs, Ranges.of(list(features), values), forest, families.tolist(), seen, bottleneck)
+        ranges = Ranges.of(list(features), values)
+        return cls(device, inputs, ranges, forest, families.tolist(), seen, bottleneck, balance)
 
     def predict(self, table: Table) -> Estimate:
-        first_guess, features = _guess_and_features(table, self.device, self.inputs, self.bottleneck)
+        estimator = self.balance or self.bottleneck
+        first_guess, features = _guess_and_features(table, self.device, self.inputs, estimator)
         values = np.column_stack(list(features.values()))
         votes = self.forest.votes(values)[:, :, 0] + np.log(first_guess)[:, None]
         watts, warnings = np.exp(_consensus(votes)), self.ranges.warnings(values)
@@ -82,8 +89,8 @@ class Static:
             np.isnan(columns.matrix(table, self.inputs)).all(axis=1) & bool(self.inputs)
         ).tolist():
             watts[row], warnings[row] = np.nan, "the row has no inputs"
-        if self.bottleneck:
-            watts = np.minimum(watts, self.bottleneck.most_w)
+        if estimator:
+            watts = np.minimum(watts, estimator.most_w)
         return Estimate(watts, warnings)
 
     def findings(self) -> list[str]:
@@ -116,14 +123,18 @@ def _other_peoples_columns(table: Table, target: str) -> list[str]:
 
 
 def _guess_and_features(
-    table: Table, device: DeviceLimits | None, inputs: list[str], bottleneck: Bottleneck | None
+    table: Table, device: DeviceLimits | None, inputs: list[str], estimator: Balance | Bottleneck | None
 ) -> tuple[Floats, dict[str, Floats]]:
-    if not (device and bottleneck):
+    if not (device and estimator):
         return np.ones(len(table)), _features(table, device, inputs)
-    launches = Launches.of(table, device)
-    watts, loads = bottleneck.estimate(launches)
+    if isinstance(estimator, Balance):
+        demands = Demands.of(table, device)
+        (watts, loads), further = estimator.estimate(demands), demands.context()
+    else:
+        launches = Launches.of(table, device)
+        (watts, loads), further = estimator.estimate(launches), context(launches)
     resources = {name.replace("_", " "): np.log1p(table.at_least(name)) for name in ("registers", "shared_bytes")}
-    return watts, {**loads, **context(launches), **resources, "first estimate": np.log(watts)}
+    return watts, {**loads, **further, **resources, "first estimate": np.log(watts)}
 
 
 def _features(table: Table, device: DeviceLimits | None, inputs: list[str]) -> dict[str, Floats]:

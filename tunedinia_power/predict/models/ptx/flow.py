@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,7 +20,7 @@ _WORD = re.compile(r"-?[%\w$.]+")
 ENDS = ("bra", "ret", "exit")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Instruction:
     guard: str
     negated: bool
@@ -32,7 +33,7 @@ class Instruction:
     def opcode(self) -> str:
         return self.parts[0]
 
-    @property
+    @cached_property
     def operands(self) -> tuple[str, ...]:
         return tuple(word for group in self.groups for word in group)
 

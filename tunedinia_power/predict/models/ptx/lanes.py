@@ -4,6 +4,7 @@ Arguments and memory are unknown. They get stand-ins that keep the pattern: thre
 hold the same value, and others hold scattered ones. That is enough to see how a warp's addresses lie.
 """
 
+import functools
 import math
 import re
 import zlib
@@ -143,11 +144,18 @@ class Lanes:
         return self._values[word]
 
 
+@functools.cache
+def _integer_types(parts: tuple[str, ...]) -> list[str]:
+    """Those that an opcode names; nothing if any is of another kind."""
+    types = [part for part in parts[1:] if re.fullmatch(r"b?[bfsu]\d+|pred", part)]
+    return types if all(map(_INTEGER_TYPE.fullmatch, types)) else []
+
+
 def _evaluate(instruction: Instruction, inputs: list[Words]) -> Words | None:
     """None for what is not plain integer arithmetic."""
     opcode, *details = instruction.parts
-    types = [part for part in details if re.fullmatch(r"b?[bfsu]\d+|pred", part)]
-    if not types or not all(map(_INTEGER_TYPE.fullmatch, types)) or ("hi" in details and opcode != "setp"):
+    types = _integer_types(instruction.parts)
+    if not types or ("hi" in details and opcode != "setp"):
         return None
     unsigned_word = types[-1] in ("u32", "b32") and opcode in ("setp", "shr", "div", "rem", "min", "max")
     if unsigned_word:

@@ -11,12 +11,13 @@ from tunedinia_power.gpu.compiler import KernelResources
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.occupancy import resident_blocks
 from tunedinia_power.gpu.plan import Launch
+from tunedinia_power.predict.models.ptx.demand import warp_demand
 from tunedinia_power.predict.models.ptx.lanes import WARP
 from tunedinia_power.predict.models.ptx.program import Program
 from tunedinia_power.predict.models.ptx.warps import warp_work
 from tunedinia_power.predict.models.tables.table import Floats, Table
 
-WARP_PREFIX = "ptx_warp_"
+WARP_PREFIX, DEMAND_PREFIX = "ptx_warp_", "ptx_demand_"
 
 
 def launch_columns(
@@ -36,7 +37,9 @@ def all_columns(launch: Launch, program: Program, resources: KernelResources, de
     """Those of `launch_columns`, and what a warp does, which takes a moment to follow."""
     work = warp_work(program, launch.kernel, launch.grid, launch.block)
     plain = launch_columns(launch, program.mix(launch.kernel), resources, device)
-    return plain | {WARP_PREFIX + name: amount for name, amount in work.items()}
+    demand = warp_demand(program, launch.kernel, launch.grid, launch.block)
+    prefixed = ((WARP_PREFIX, work), (DEMAND_PREFIX, demand))
+    return plain | {prefix + name: amount for prefix, amounts in prefixed for name, amount in amounts.items()}
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """What one thread of a kernel executes, estimated from its PTX: instructions by kind, weighted by their loops."""
 
+import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from tunedinia_power.predict.models.ptx.flow import ASSUMED_TURNS as ASSUMED_TURNS
@@ -80,7 +81,7 @@ class Program:
             for name in instruction.operands:
                 if name in self._functions and not name.startswith("__internal"):
                     yield from self.mix(name).items()
-        yield from _classify(instruction.parts).items()
+        yield from classify(instruction.parts).items()
 
 
 def _body(code: str, start: int) -> str:
@@ -104,7 +105,8 @@ def fused(instructions: Sequence[Instruction]) -> Iterator[Instruction]:
         yield instruction
 
 
-def _classify(parts: Sequence[str]) -> Counter[str]:
+@functools.cache
+def classify(parts: tuple[str, ...]) -> Mapping[str, int]:
     opcode = parts[0]
     if opcode in ("ld", "ldu", "st", "atom", "red", "ldmatrix", "stmatrix", "cp"):
         return _memory_access(parts)
@@ -128,13 +130,14 @@ def _classify(parts: Sequence[str]) -> Counter[str]:
     return Counter([pipe])
 
 
-def access_bytes(parts: Sequence[str]) -> int:
+@functools.cache
+def access_bytes(parts: tuple[str, ...]) -> int:
     elements = next((int(part[1:]) for part in parts if re.fullmatch(r"v[248]", part)), 1)
     bits = next((int(part[1:]) for part in parts if re.fullmatch(r"[bfsu](8|16|32|64|128)", part)), 128)
     return elements * bits // 8
 
 
-def _memory_access(parts: Sequence[str]) -> Counter[str]:
+def _memory_access(parts: tuple[str, ...]) -> Counter[str]:
     opcode = parts[0]
     size = access_bytes(parts)
     if "param" in parts or (opcode == "cp" and "global" not in parts):

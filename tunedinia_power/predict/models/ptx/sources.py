@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tunedinia_power.errors import CompileError, InputError
-from tunedinia_power.gpu.compiler import Cubin, KernelResources, compile_ptx
+from tunedinia_power.gpu.compiler import Cubin, KernelResources
 from tunedinia_power.gpu.occupancy import refusal
 from tunedinia_power.gpu.plan import Launch, Plan
-from tunedinia_power.gpu.ptx import assembled_resources, ptx_through_nvcc, target_of
+from tunedinia_power.gpu.ptx import assembled_resources, compile_for_chip, ptx_through_nvcc, target_of
 from tunedinia_power.gpu.source_text import SourceText
 from tunedinia_power.predict.models.kinds.static import Static
 from tunedinia_power.predict.models.model import Model
@@ -105,7 +105,7 @@ def _compiled(
     path: Path, source: str, defines: Mapping[str, object], capability: int
 ) -> tuple[str, dict[str, KernelResources]]:
     try:
-        ptx, cubin = compile_ptx(SourceText(source, path.name, [path.resolve().parent]), defines, capability)
+        ptx, cubin = compile_for_chip(SourceText(source, path.name, [path.resolve().parent]), defines, capability)
     except CompileError as error:
         whole = ptx_through_nvcc(path, defines, capability)
         if whole is None:

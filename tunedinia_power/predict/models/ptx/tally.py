@@ -39,7 +39,7 @@ class Tally:
         self._warps = lanes.present.size // WARP
         self._totals = dict.fromkeys(WORK, 0.0)
         self._touched: dict[str, set[int]] = {name: set() for name in _SECTORS.values()}
-        self._chain = _Chain()
+        self._chain = Chain()
 
     def per_warp(self) -> dict[str, float]:
         return {name: max(0.0, total / self._warps) for name, total in self._totals.items()}
@@ -111,7 +111,7 @@ class Tally:
         return {name: len(sectors), "lone_sectors": sum(sector ^ 1 not in touched for sector in sectors)}
 
 
-class _Chain:
+class Chain:
     """When instructions can start, if the compiler orders each block at will. A time is its cycles and its loads."""
 
     def __init__(self) -> None:
@@ -124,9 +124,9 @@ class _Chain:
         in_order = bool(amounts.keys() & {"barriers", "branches"}) or (
             "special" in amounts and sum(amounts.values()) > 1
         )
-        inputs = (self._ready[word] for word in (*sources, instruction.guard) if word in self._ready)
+        inputs = filter(None, map(self._ready.get, (*sources, instruction.guard)))
         cycles, loads = start = max((self._last_start if in_order else self._floor, *inputs))
-        own = sum(amounts.get(kind, 0) * latency for kind, latency in _LATENCY_CYCLES.items())
+        own = sum(amount * _LATENCY_CYCLES.get(kind, 0) for kind, amount in amounts.items())
         if waits_for_memory:
             done = cycles + _LOAD_CYCLES, loads + 1
         else:

@@ -2,32 +2,44 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
-from tunedinia_power.predict.models.ptx.flow import ENDS, Flow
+from tunedinia_power.predict.models.ptx.flow import ENDS, Flow, Instruction, Loop
 from tunedinia_power.predict.models.ptx.lanes import Lanes, Threads
 from tunedinia_power.predict.models.ptx.program import Program
 from tunedinia_power.predict.models.ptx.tally import Tally
 
-# Of a loop whose bound is an argument or data: the outermost is taken to be the kernel's main work.
-_OUTER_TURNS, _INNER_TURNS = 128, 16
 _MOST_FOLLOWED_TURNS = 64
-_MOST_FOLLOWED_INSTRUCTIONS = 20_000
+
+
+class Assumptions(NamedTuple):
+    outer_turns: float = 128
+    """Of a loop whose bound is an argument or data. The outermost is taken to be the kernel's main work."""
+    inner_turns: float = 16
+    most_instructions: int = 20_000
+    """That are followed one by one."""
 
 
 def warp_work(program: Program, kernel: str, grid: tuple[int, ...], block: tuple[int, ...]) -> dict[str, float]:
     """An amount for each of `tally.WORK`. A branch that the thread's place does not decide goes both ways."""
     lanes = Lanes(grid, block)
     tally = Tally(program, lanes)
-    _Walk(program.flow(kernel), lanes, tally).run()
+    Walk(program.flow(kernel), lanes, tally, Assumptions()).run()
     return tally.per_warp()
 
 
-class _Walk:
-    def __init__(self, flow: Flow, lanes: Lanes, tally: Tally) -> None:
-        self._flow, self._lanes, self._tally = flow, lanes, tally
+class Counting(Protocol):
+    def add_block(
+        self, instructions: Sequence[Instruction], threads: Threads, weight: float, *, open_loop: bool
+    ) -> None: ...
+
+
+class Walk:
+    def __init__(self, flow: Flow, lanes: Lanes, tally: Counting, assumed: Assumptions) -> None:
+        self._flow, self._lanes, self._tally, self._assumed = flow, lanes, tally, assumed
         self._loops = flow.loops()
         self._waiting = {0: Threads(lanes.present)}
-        self._instructions_left = _MOST_FOLLOWED_INSTRUCTIONS
+        self._instructions_left = assumed.most_instructions
 
     def run(self) -> None:
         self._run_blocks(self._flow.in_order(), 1.0, open_loop=False)
@@ -53,11 +65,14 @@ class _Walk:
             if not certain or done == _MOST_FOLLOWED_TURNS or self._instructions_left < 0:
                 break
             self._run_blocks(numbers, weight, open_loop=open_loop, entry=entry)
-        turns = loop.turns or (_INNER_TURNS if open_loop else _OUTER_TURNS)
-        self._run_blocks(numbers, weight * max(1, turns - done), open_loop=open_loop or not loop.turns, entry=entry)
+        turns = loop.turns or (self._assumed.inner_turns if open_loop else self._assumed.outer_turns)
+        self._run_rest(numbers, loop, max(1, turns - done), weight, open_loop=open_loop)
         self._waiting.pop(entry, None)
         for target in {target for number in numbers for target in self._flow.successors(number)} - loop.members:
             self._send(target, entered)
+
+    def _run_rest(self, numbers: Sequence[int], loop: Loop, turns: float, weight: float, *, open_loop: bool) -> None:
+        self._run_blocks(numbers, weight * turns, open_loop=open_loop or not loop.turns, entry=numbers[0])
 
     def _run_block(self, number: int, weight: float, *, open_loop: bool) -> None:
         threads, instructions = self._waiting.pop(number), self._flow.blocks[number].instructions

@@ -80,6 +80,13 @@ def measured(table: Table, name: str) -> Floats:
     return np.where(values > 0, values, np.nan)
 
 
+def cap_w(table: Table, targets: Floats) -> float | None:
+    """The highest of the targets, if they are the table's power and the power cap held some row back."""
+    power = table.find(*POWER)
+    capped = table.find("throttled") and any("power_cap" in reasons for reasons in table.text("throttled"))
+    return float(targets.max()) if power and capped and np.array_equal(table.numbers(power), targets) else None
+
+
 def time_ms(table: Table) -> Floats:
     """NaN where it is missing."""
     name = table.require("the time in ms", *TIME)

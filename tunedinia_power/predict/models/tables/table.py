@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self, runtime_checkable
@@ -129,6 +129,11 @@ class Table:
     def take(self, rows: Iterable[int]) -> Self:
         chosen = list(rows)
         return replace(self, rows=[self.rows[row] for row in chosen], places=[self.places[row] for row in chosen])
+
+    def without(self, names: Collection[str]) -> Self:
+        kept = [index for index, name in enumerate(self.names) if name not in names]
+        rows = [[row[index] for index in kept] for row in self.rows]
+        return replace(self, names=[self.names[index] for index in kept], rows=rows)
 
     def with_numbers(self, name: str, values: Floats) -> Self:
         """With these in the column of that name, which is added if it is new."""
