@@ -37,7 +37,7 @@ def read_document(path: FilePath) -> dict[str, Any]:
         raise InputError(f"{path} is not a model file, or was cut short: {error}") from error
     if not isinstance(document, dict) or _MARK not in document:
         raise InputError(f"{path} is not a model file; `model fit` writes one")
-    if document[_MARK] not in (1, 2, 3, 4):
+    if document[_MARK] not in range(1, FORMAT_VERSION):
         check_version(document[_MARK], FORMAT_VERSION, path)
     content = document.get("model")
     if not isinstance(content, dict) or document.get("sha256") != _checksum(content):

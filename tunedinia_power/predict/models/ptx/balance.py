@@ -11,10 +11,11 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from tunedinia_power.gpu.limits import DeviceLimits
+from tunedinia_power.predict.models.ptx.accesses import SECTOR_BYTES
+from tunedinia_power.predict.models.ptx.bottleneck import instruction_w, tempered_misses
 from tunedinia_power.predict.models.ptx.demand import DEMAND
 from tunedinia_power.predict.models.ptx.launches import DEMAND_PREFIX, Spread
 from tunedinia_power.predict.models.ptx.operations import TENSOR
-from tunedinia_power.predict.models.ptx.traffic import SECTOR_BYTES
 from tunedinia_power.predict.models.tables.table import Floats, Table
 
 # For each unit, the cycles of an SM that one of these takes.
@@ -82,9 +83,7 @@ _ENERGIES = {
 }
 _ACTIVE = 0.8
 _BY_LANES = ("FP32", "FP64", "integer")
-_INSTRUCTION_SHARE_OF_RANGE = 0.1
 _TRUST_IN_ROUND_FIGURES = 0.25
-_USUAL_ERROR = 0.1
 _STEP = 1e-6
 _USABLE_SHARE_OF_L2 = 0.6
 
@@ -139,15 +138,12 @@ class Demands:
 
     def context(self) -> dict[str, Floats]:
         """What else may tell how the estimate errs."""
-        work, spread = self.work, self.spread
+        work = self.work
         sectors = work["loaded_sectors"] + work["store_sectors"] + 1e-3 * work["instructions"]
         of_instructions = ("in_open_loops", "under_data", "on_data", "lanes", "barriers", "branches")
         of_sectors = ("common_sectors", "gathered_sectors", "wrapped_sectors", "store_sectors", "lone_sectors")
         return {
-            "share of SMs": spread.sm_share,
-            "resident warps": np.log(spread.resident_warps),
-            "warps": np.log(spread.blocks * spread.warps_per_block),
-            "warps per block": np.log(spread.warps_per_block),
+            **self.spread.context(),
             "instructions per thread": np.log(work["instructions"]),
             **{f"share {name.replace('_', ' ')}": work[name] / work["instructions"] for name in of_instructions},
             **{f"share of {name.replace('_', ' ')}": work[name] / sectors for name in of_sectors},
@@ -163,7 +159,7 @@ class Balance:
     @classmethod
     def fit(cls, demands: Demands, measured_w: Floats) -> Self:
         least_w, most_w = float(measured_w.min()), float(measured_w.max())
-        unit_w = _INSTRUCTION_SHARE_OF_RANGE * max(most_w - least_w, 0.01 * least_w)
+        unit_w = instruction_w(least_w, most_w)
 
         def figures(log_factors: Floats) -> tuple[dict[str, Any], Any]:
             base, scale, *factors = np.exp(log_factors)
@@ -175,10 +171,8 @@ class Balance:
         def errors(log_factors: Floats) -> Floats:
             """A row for each column of factors."""
             constants, base_w = figures(log_factors[:, :, None])
-            misses = np.log(np.minimum(base_w + _added_w(constants, demands)[0], most_w) / measured_w)
-            # Large misses count only in proportion, since the code does not show where a kernel's data lies.
-            robust = misses / (1 + (misses / _USUAL_ERROR) ** 2) ** 0.25
-            return np.hstack([robust, _TRUST_IN_ROUND_FIGURES * log_factors[2:].T])
+            misses = tempered_misses(np.minimum(base_w + _added_w(constants, demands)[0], most_w), measured_w)
+            return np.hstack([misses, _TRUST_IN_ROUND_FIGURES * log_factors[2:].T])
 
         def slopes(log_factors: Floats) -> Floats:
             moved = errors(log_factors[:, None] + _STEP * np.eye(len(log_factors), len(log_factors) + 1, 1))

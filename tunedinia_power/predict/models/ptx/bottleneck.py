@@ -92,7 +92,7 @@ class Bottleneck:
     @classmethod
     def fit(cls, launches: Launches, measured_w: Floats) -> "Bottleneck":
         least_w, most_w = float(measured_w.min()), float(measured_w.max())
-        unit_w = _INSTRUCTION_SHARE_OF_RANGE * max(most_w - least_w, 0.01 * least_w)
+        unit_w = instruction_w(least_w, most_w)
 
         def model(log_factors: Floats) -> Bottleneck:
             base, scale, *factors = np.exp(log_factors).tolist()
@@ -102,10 +102,8 @@ class Bottleneck:
             return cls(cycles, watts, base * least_w, most_w)
 
         def errors(log_factors: Floats) -> Floats:
-            misses = np.log(model(log_factors).estimate(launches)[0] / measured_w)
-            # Large misses count only in proportion, since the code does not show where a kernel's data lies.
-            robust = misses / (1 + (misses / _USUAL_ERROR) ** 2) ** 0.25
-            return np.concatenate([robust, _TRUST_IN_ROUND_FIGURES * log_factors[2:]])
+            misses = tempered_misses(model(log_factors).estimate(launches)[0], measured_w)
+            return np.concatenate([misses, _TRUST_IN_ROUND_FIGURES * log_factors[2:]])
 
         start = np.zeros(2 + len(_CYCLES) + len(_ENERGIES))
         return model(least_squares(errors, start, bounds=(-3, 3), ftol=1e-4).x)
@@ -162,13 +160,21 @@ class Bottleneck:
         }
 
 
+def instruction_w(least_w: float, most_w: float) -> float:
+    """A round figure for the power of one instruction in each cycle of every SM, from the range of a training set."""
+    return _INSTRUCTION_SHARE_OF_RANGE * max(most_w - least_w, 0.01 * least_w)
+
+
+def tempered_misses(estimated_w: Floats, measured_w: Floats) -> Floats:
+    """Squared, large misses count only in proportion, since the code does not show where a kernel's data lies."""
+    misses = np.log(estimated_w / measured_w)
+    return np.asarray(misses / (1 + (misses / _USUAL_ERROR) ** 2) ** 0.25)
+
+
 def context(launches: Launches) -> dict[str, Floats]:
     """What else the trees may use to mend the estimate."""
     return {
-        "share of SMs": launches.spread.sm_share,
-        "resident warps": np.log(launches.spread.resident_warps),
-        "warps": np.log(launches.spread.blocks * launches.spread.warps_per_block),
-        "warps per block": np.log(launches.spread.warps_per_block),
+        **launches.spread.context(),
         "instructions per thread": np.log(launches.instructions),
         "share in open loops": launches.open_share,
     }

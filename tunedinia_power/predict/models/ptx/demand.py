@@ -9,13 +9,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tunedinia_power.gpu.plan import ceil_div
+from tunedinia_power.predict.models.ptx.accesses import (
+    LINE_BYTES,
+    SECTOR_BYTES,
+    distinct,
+    shared_passes,
+    texel_addresses,
+)
 from tunedinia_power.predict.models.ptx.flow import Flow, Instruction, Loop
 from tunedinia_power.predict.models.ptx.lanes import WARP, Mask, Threads, Words, split
 from tunedinia_power.predict.models.ptx.operations import ARITHMETIC, TENSOR, demand_of, fragment_of
 from tunedinia_power.predict.models.ptx.origins import DATA, FLOAT, THREAD, Neighbours
 from tunedinia_power.predict.models.ptx.program import Program, access_bytes, fused
 from tunedinia_power.predict.models.ptx.tally import Chain
-from tunedinia_power.predict.models.ptx.traffic import LINE_BYTES, SECTOR_BYTES, TRAFFIC, Traffic
+from tunedinia_power.predict.models.ptx.traffic import TRAFFIC, Traffic
 from tunedinia_power.predict.models.ptx.warps import Assumptions, Walk
 
 _COUNTED = (*ARITHMETIC, *TENSOR, "matrix_passes", "shuffles", "texture_reads", "barriers", "branches", "copy_waits")
@@ -31,8 +38,6 @@ flips more bits than that on indices, or `uniform` in a warp. Words are `copied`
 _TURNS_OF_A_GRID, _MOST_OUTER_TURNS, _INNER_TURNS = 2**27, 4096, 6
 _MOST_FOLLOWED_INSTRUCTIONS = 6000
 _SAMPLED_TURNS = 4
-_BANKS = 32
-_TEXTURE_PITCH = 2**20
 _MOST_BULK_BYTES = 2**16
 _POLLS = {"try_wait", "test_wait", "nanosleep", "acquire", "cas"}
 _LONGEST_WAIT = 24
@@ -134,9 +139,8 @@ class _Meter:
             addresses = lanes.address(groups[place]) + lane // across * pitch + lane % across * (row_bytes // across)
             return self._move(addresses, 0, active, 0, weight, stores=place == 0)
         elif "texture_reads" in amounts:
-            texels = lanes.address(groups[1][1:2]) + _TEXTURE_PITCH * lanes.address(groups[1][2:3])
-            origin = lanes.origin(groups[1][1:])
-            return self._traffic.move(lanes.block_of_thread[active], 4 * texels[active], origin, weight, stores=False)
+            texels, origin = texel_addresses(lanes, groups[1]), lanes.origin(groups[1][1:])
+            return self._traffic.move(lanes.block_of_thread[active], texels[active], origin, weight, stores=False)
         elif "shared_accesses" in amounts or "shared_atomics" in amounts:
             self._use_shared(lanes.address(groups[place]), active, parts, weight)
         elif "global_atomics" in amounts:
@@ -157,9 +161,9 @@ class _Meter:
 
     def _move(self, addresses: Words, origin: int, active: Mask, size: int, weight: float, *, stores: bool) -> bool:
         addresses, warps = addresses[active], np.flatnonzero(active) // WARP
-        self._totals["cache_passes"] += weight * _distinct(warps, addresses // LINE_BYTES)[0].size
+        self._totals["cache_passes"] += weight * distinct(warps, addresses // LINE_BYTES)[0].size
         if size:
-            self._totals["cache_words"] += weight * _distinct(warps, addresses // size)[0].size * size / LINE_BYTES
+            self._totals["cache_words"] += weight * distinct(warps, addresses // size)[0].size * size / LINE_BYTES
         blocks = self._lanes.block_of_thread[active]
         return self._traffic.move(blocks, addresses, origin, weight, stores=stores) and not stores
 
@@ -167,10 +171,9 @@ class _Meter:
         width, is_atomic = ceil_div(access_bytes(parts), 4), parts[0] in ("atom", "red")
         warps, elements = np.flatnonzero(active) // WARP, addresses[active] // (4 * width)
         if not is_atomic:  # Lanes that read one word get it together.
-            warps, elements = _distinct(warps, elements)
-        banks = max(1, _BANKS // width)
-        crowding = np.bincount(warps * banks + elements % banks, minlength=self._warps * banks).reshape(-1, banks)
-        self._totals["shared_atomic_passes" if is_atomic else "shared_passes"] += weight * crowding.max(axis=1).sum()
+            warps, elements = distinct(warps, elements)
+        passes = shared_passes(warps, elements, width)
+        self._totals["shared_atomic_passes" if is_atomic else "shared_passes"] += weight * passes
         self._totals["shared_words"] += weight * elements.size * width / WARP
 
     def _copy_bulk(self, instruction: Instruction, active: Mask, weight: float) -> None:
@@ -205,10 +208,3 @@ def _for_the_chain(amounts: Mapping[str, float]) -> dict[str, float]:
         names.get(kind, kind): each for kind, each in amounts.items() if kind not in own and "_products" not in kind
     }
     return known | {"shared_accesses": 1} if amounts.keys() == {"issued", "matrix_passes"} else known
-
-
-def _distinct(warps: Words, units: Words) -> tuple[Words, Words]:
-    """The different pairs of a warp and a unit of memory."""
-    pairs = np.sort(units % 2**52 | warps << 52)
-    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-    return pairs >> 52, pairs % 2**52

@@ -60,3 +60,12 @@ class Spread:
         blocks_per_sm = np.maximum(1, waves)
         resident = np.minimum(blocks_per_sm, table.at_least("blocks_per_sm", 1))
         return cls(blocks, threads, warps, np.minimum(1, waves), blocks_per_sm * warps, resident * warps)
+
+    def context(self) -> dict[str, Floats]:
+        """As inputs of the trees that mend a first estimate."""
+        return {
+            "share of SMs": self.sm_share,
+            "resident warps": np.log(self.resident_warps),
+            "warps": np.log(self.blocks * self.warps_per_block),
+            "warps per block": np.log(self.warps_per_block),
+        }

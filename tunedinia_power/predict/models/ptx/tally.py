@@ -5,6 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tunedinia_power.gpu.plan import ceil_div
+from tunedinia_power.predict.models.ptx.accesses import (
+    LINE_BYTES,
+    SECTOR_BYTES,
+    distinct,
+    shared_passes,
+    texel_addresses,
+)
 from tunedinia_power.predict.models.ptx.flow import Instruction
 from tunedinia_power.predict.models.ptx.lanes import WARP, Lanes, Mask, Threads, Words, split
 from tunedinia_power.predict.models.ptx.program import Program, access_bytes, fused
@@ -19,8 +26,6 @@ WORK = (
 not known. A pass is one turn of shared memory or L1, and `words` are in whole warps. Sectors have 32 bytes and count
 once for the block; a lone one lacks its neighbour. The chain is the instructions that wait for each other."""
 
-_SECTOR_BYTES, _LINE_BYTES, _BANKS = 32, 128, 32
-_TEXTURE_PITCH = 2**20
 _SECTORS = {
     "global_loads": "load_sectors",
     "texture_reads": "load_sectors",
@@ -89,21 +94,18 @@ class Tally:
             return {}
         words = instruction.groups[place]
         if "texture_reads" in amounts:
-            texels = self._lanes.address(words[1:2]) + _TEXTURE_PITCH * self._lanes.address(words[2:3])
-            return self._sectors("load_sectors", 4 * texels[active])
+            return self._sectors("load_sectors", texel_addresses(self._lanes, words)[active])
         addresses, warp = self._lanes.address(words)[active], np.flatnonzero(active) // WARP
         width = ceil_div(access_bytes(instruction.parts), 4)
-        owners, elements = _distinct(warp, addresses // (4 * width))
+        owners, elements = distinct(warp, addresses // (4 * width))
         moved = elements.size * width / WARP
         if name:
-            passes = _distinct(warp, addresses // _LINE_BYTES)[0].size
+            passes = distinct(warp, addresses // LINE_BYTES)[0].size
             return {"cache_passes": passes, "cache_words": moved, **self._sectors(name, addresses)}
-        banks = max(1, _BANKS // width)
-        crowding = np.bincount(owners * banks + elements % banks, minlength=self._warps * banks).reshape(-1, banks)
-        return {"shared_passes": int(crowding.max(axis=1).sum()), "shared_words": moved}
+        return {"shared_passes": shared_passes(owners, elements, width), "shared_words": moved}
 
     def _sectors(self, name: str, addresses: Words) -> dict[str, float]:
-        sectors, touched = set(np.unique(addresses // _SECTOR_BYTES).tolist()), self._touched[name]
+        sectors, touched = set(np.unique(addresses // SECTOR_BYTES).tolist()), self._touched[name]
         if name == "atomic_sectors":  # No cache of the SM holds these.
             touched = set()
         sectors -= touched
@@ -142,9 +144,3 @@ class Chain:
         self._floor = self._last_start
         loads = self._reported[1] - before[1]
         return self._reported[0] - before[0] - _LOAD_CYCLES * loads, loads
-
-
-def _distinct(warp: Words, units: Words) -> tuple[Words, Words]:
-    """The different pairs of a warp and a unit of memory."""
-    pairs = np.unique(units % 2**52 * WARP + warp)
-    return pairs % WARP, pairs // WARP

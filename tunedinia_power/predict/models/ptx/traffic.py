@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
+from tunedinia_power.predict.models.ptx.accesses import LINE_BYTES, SECTOR_BYTES
 from tunedinia_power.predict.models.ptx.lanes import Words
 from tunedinia_power.predict.models.ptx.origins import DATA, WRAPPED
 
-SECTOR_BYTES, LINE_BYTES = 32, 128
 TRAFFIC = (
     *("own_sectors", "common_sectors", "gathered_sectors", "wrapped_sectors", "store_sectors", "lone_sectors"),
     *("atomic_requests", "contended_requests"),
