@@ -15,6 +15,7 @@ from tunedinia_power.collect.specimen import load_inputs
 from tunedinia_power.gpu.limits import H100
 from tunedinia_power.gpu.plan import Plan, Repeat, View
 from tunedinia_power.gpu.textures import Texture
+from tunedinia_power.predict.models.ptx.program import Program
 
 FOLDER = Path(suite.__file__).parent
 DEVICE = replace(SMALL_GPU, l2_bytes=2**16)
@@ -99,6 +100,8 @@ def test_an_app_gives_its_baseline_first_and_other_configurations_after(tmp_path
     monkeypatch.setattr(applications, "load_app", lambda name: small)
     baseline, other = applications.prepare_app("hotspot", 2, H100, tmp_path).specimens
     assert baseline.kernel == "hotspot_step" and other.shape != baseline.shape
+    assert Program(baseline.ptx).mix(baseline.plan.steps[0].kernel)["global_loads"] == 6
+    assert baseline.plan.steps[0].threads_per_block == 256
     assert set(load_inputs(baseline.inputs)) == {"temp", "power"}
 
 

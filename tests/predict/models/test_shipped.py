@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from tunedinia_power.apps.registry import APP_NAMES
 from tunedinia_power.collect.recipes import FAMILIES, RECIPES
 from tunedinia_power.collect.suite import prepare_suite
 from tunedinia_power.gpu.compiler import nvrtc_version
@@ -24,14 +25,16 @@ def table():
 def test_it_holds_every_microbenchmark_in_several_shapes(table):
     shapes = Counter(table.text("kernel"))
     assert all(shapes[recipe.name] >= 3 for recipe in RECIPES)
+    assert {name for name in table.text("family") if not name.startswith("triton_")} == {*FAMILIES, *APP_NAMES}
 
 
-@pytest.mark.parametrize(("kind", "most_error"), [("counters", 0.06), ("static", 0.13)])
+@pytest.mark.parametrize(("kind", "most_error"), [("counters", 0.052), ("static", 0.13)])
 def test_a_model_is_the_set_s_own_and_as_accurate_as_it_was(table, kind, most_error):
     shipped, fresh = load_model(f"h100-{kind}"), fit(table, kind)
     # Another scikit-learn may draw other trees.
     assert np.nanmean(np.abs(shipped.predict(table).values / fresh.predict(table).values - 1)) < 0.02
-    assert fresh.error <= most_error
+    watts = table.numbers("power")
+    assert fresh.error <= min(most_error, np.mean(np.abs(watts.mean() / watts - 1)) / 2)
 
 
 @pytest.mark.parametrize("kind", ["counters", "static"])
@@ -61,11 +64,13 @@ def test_texture_reads_are_predicted_as_well_as_the_rest(table):
 @pytest.mark.skipif(nvrtc_version() != (13, 0), reason="the set was compiled by NVRTC 13.0")
 def test_its_static_columns_are_what_the_code_gives(table, tmp_path):
     names = list(zip(table.text("kernel"), table.text("shape"), strict=True))
-    for specimen in prepare_suite(FAMILIES, 1, H100, tmp_path).specimens:
-        (launch,), key = specimen.plan.steps, (specimen.kernel, specimen.shape)
-        if key in names:  # The collection had a time limit.
-            columns = all_columns(launch, Program(specimen.ptx), specimen.cubin.kernels[launch.kernel], H100)
-            assert columns == pytest.approx({name: table.numbers(name)[names.index(key)] for name in columns}), key
+    # The collection had a time limit, so a kernel may lack any one shape.
+    specimens = prepare_suite(FAMILIES, 5, H100, tmp_path).specimens
+    measured = {each.kernel: each for each in specimens if (each.kernel, each.shape) in names}
+    for specimen in (measured[recipe.name] for recipe in RECIPES):
+        (launch,), row = specimen.plan.steps, names.index((specimen.kernel, specimen.shape))
+        columns = all_columns(launch, Program(specimen.ptx), specimen.cubin.kernels[launch.kernel], H100)
+        assert columns == pytest.approx({name: table.numbers(name)[row] for name in columns}), specimen.name
 
 
 def test_a_user_s_file_goes_before_a_shipped_model(tmp_path, monkeypatch):
