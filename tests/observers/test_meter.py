@@ -121,6 +121,23 @@ def test_a_loser_a_little_over_the_cap_gets_a_brief_reading_with_a_wide_error(ma
     assert row["energy"] == pytest.approx(0.7 * (watts / 700) ** 0.25, rel=row["energy_error"])
 
 
+def test_a_loser_far_over_the_cap_does_not_wait_for_it(machine):
+    meter = open_meter()
+    read(machine, meter)
+    row = read(machine, meter, watts=795.0, haste=Haste(is_beaten=lambda seconds, watts: True))
+    assert row["power_window"] < 0.4 and row["power_flags"] == "brief"
+
+
+@pytest.mark.parametrize("phase", [0.0, 1.0, 2.0, 4.0, 5.0])
+def test_screening_leaves_a_noisy_contender_to_the_paired_rounds(machine, phase):
+    def beat(time_s):
+        return 8e-4, 400 + 30 * math.sin(phase + 2 * math.pi * time_s / 0.15)
+
+    row = replay_shape(machine, open_meter(), beat, haste=Haste(is_beaten=lambda seconds, watts: False))
+    assert row["power_window"] < 0.4
+    assert row["power"] == pytest.approx(400, rel=row["energy_error"])
+
+
 @pytest.mark.parametrize("phase", [0.0, 1.0, 2.0, 4.0, 5.0])
 def test_a_sensor_that_beats_against_the_launch_is_waited_out(machine, phase):
     row = replay_shape(machine, open_meter(), lambda t: (8e-4, 400 + 60 * math.sin(phase + 2 * math.pi * t / 0.15)))
