@@ -119,6 +119,16 @@ def test_does_not_list_all_of_a_plateau():
     assert (len(visited), report.stop_reason) == (60, "plateau")
 
 
+def test_with_patience_a_search_ends_when_the_best_has_long_stood_still():
+    # Near-best configurations keep turning up, but too seldom to fill the top.
+    scatter = np.random.default_rng(0).uniform(1, 1.3, len(ROWS))
+    rows = [row | {"energy": float(energy)} for row, energy in zip(ROWS, scatter, strict=True)]
+    for seed in range(3):
+        energies = [row["energy"] for row in search(rows, patience=15, seed=seed)[0]]
+        first_good = next(index for index, energy in enumerate(energies) if energy <= 1.01 * min(energies))
+        assert len(energies) - 1 - first_good <= 30
+
+
 def test_less_patience_ends_the_same_search_sooner():
     (hasty, _), (patient, _) = search(ROWS, patience=8), search(ROWS)
     assert len(hasty) < len(patient)

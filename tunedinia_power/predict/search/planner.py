@@ -53,6 +53,7 @@ class Planner:
         by_size = max(_LEAST_PATIENCE, int(_PATIENCE_PER_ROOT * np.sqrt(space.size)))
         self._patience = min(by_size, patience or _MOST_PATIENCE)
         self._plateau = patience or _PLATEAU
+        self._most_without_gain = 2 * patience if patience else None
 
     @property
     def ready(self) -> bool:
@@ -107,7 +108,11 @@ class Planner:
             return None
         aim = self.model.aims()[0]
         in_band = aim.costs <= aim.band
-        if in_band.sum() >= self._plateau and (aim.costs[: -self._patience] <= aim.band / 3).any():
+        good_ages = len(aim.costs) - 1 - np.flatnonzero(aim.costs <= aim.band / 3)
+        tries_without_gain = good_ages.max(initial=0)
+        if in_band.sum() >= self._plateau and tries_without_gain >= self._patience:
+            return "plateau"
+        if self._most_without_gain and tries_without_gain >= self._most_without_gain:
             return "plateau"
         tolerated = _MISSED_SHARE * in_band.sum()
         if in_band[-self._patience :].sum() < tolerated and self.expected_left() < tolerated:
