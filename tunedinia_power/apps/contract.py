@@ -144,6 +144,8 @@ class App(Generic[Problem]):
     """Marks variants that the tests cannot run on a CPU."""
     depends_on_placement: Callable[[Config], bool] = _never
     """Marks variants whose time follows where an array lies in memory, which no window of one process can show."""
+    compiles_slowly: bool = False
+    """A variant takes a second or more, so that the search should compile none that it may not measure."""
 
     solve: Callable[[Executor, Config, Problem], Arrays] = _derived
     """Serves `run`. The inputs are already uploaded; the host may decide between plans. By default, the plan."""

@@ -36,6 +36,7 @@ class AppWorkload(Workload):
     ) -> None:
         self._app, self._problem, self.device, self._limits = app, problem, device, device.limits
         self._compiler = Compiler(SourceText.of_file(app.kernels), device.limits.compute_capability)
+        self.compiles_slowly = app.compiles_slowly
         self._inputs: Arrays | None = None
         self._spaces: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
         # A configuration is asked for several times, and a plan of many launches takes as long as a short timing.

@@ -101,4 +101,5 @@ APP = App(
     reference=reference,
     write=files.write,
     describe=describe,
+    compiles_slowly=True,
 )

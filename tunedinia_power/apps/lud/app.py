@@ -66,4 +66,5 @@ APP = App(
     reference=lambda matrix: checked(matrix, decompose(matrix)),
     write=files.write,
     describe=describe,
+    compiles_slowly=True,
 )
