@@ -15,7 +15,7 @@ PARAMETERS = (
     ),
     # A row has 16 weights.
     Parameter("vector_width", (1, 2, 4, 8, 16), 1, "neighbouring weights that a thread loads and stores at once"),
-    Parameter("rows_per_thread", (1, 2, 3, 4, 6, 8, 16), 1, "rows of weights that a thread has in flight"),
+    Parameter("rows_per_thread", (1, 2, 3, 4, 6, 8, 16, 24), 1, "rows of weights that a thread has in flight"),
     Parameter("block_size", (64, 128, 256, 512, 1024), 256, "threads in a block"),
     Parameter(
         "blocks_per_sm",
@@ -38,7 +38,7 @@ OPTIMISATIONS = (
 
 _LEAST_TILE_FLOATS = 128
 _LEAST_FLOATS_IN_FLIGHT = 1024
-_MOST_THREAD_FLOATS = 64
+_MOST_THREAD_FLOATS = 96
 _MOST_BLOCK_FLOATS = 16384
 
 

@@ -8,7 +8,9 @@ PLANES, QUAD_AND_ENERGY, RECORDS = range(3)
 
 PARAMETERS = (
     Parameter.switch("renumbered", "keep the cells in an order in which neighbours lie near each other"),
-    Parameter("searches", (32, 64, 128, 256, 512), 128, "renumbered: blocks that each search the mesh from a cell"),
+    Parameter(
+        "searches", (32, 64, 128, 256, 512, 1024, 2048), 128, "renumbered: blocks that each search the mesh from a cell"
+    ),
     Parameter("search_threads", (256, 512, 1024), 512, "renumbered: threads in such a block"),
     Parameter.switch("fused_stages", "one kernel sums a stage's fluxes and applies them"),
     Parameter.choice(
@@ -16,7 +18,7 @@ PARAMETERS = (
         ("an array per component", "density and momentum together", "records with pressure and wave speed"),
         "how the cells' state lies in memory",
     ),
-    Parameter("block_size", (64, 128, 192, 256, 512), 192, "threads in a block"),
+    Parameter("block_size", (64, 128, 192, 256, 512, 1024), 192, "threads in a block"),
     Parameter("threads_per_cell", (1, 2, 4), 1, "threads that share a cell's four faces"),
     Parameter("least_threads_per_sm", (0, 768, 1024, 1280), 0, "threads for which an SM's registers must suffice"),
     Parameter.switch("fast_roots", "the hardware's approximate square roots and reciprocals"),

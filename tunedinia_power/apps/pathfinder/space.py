@@ -18,7 +18,7 @@ PARAMETERS = (
     Parameter("fused_rows", (8, 20, 32, 64, 128, 256), 20, "the most rows that one launch descends"),
     Parameter("block_size", (64, 128, 256, 512, 1024), 256, "threads in a block"),
     Parameter("cols_per_load", (1, 2, 4), 1, "neighbouring columns that a thread loads at once"),
-    Parameter("loads_per_row", (1, 2, 4, 8), 1, "such loads that a thread makes in each row"),
+    Parameter("loads_per_row", (1, 2, 4, 8, 12), 1, "such loads that a thread makes in each row"),
     Parameter("prefetch_rows", (1, 2, 3, 4, 6, 8), 1, "rows of weights that are on their way at once"),
     Parameter.switch("trim_halo", "skip the halo's weights once they can no longer reach a stored column"),
     load_hint("the weights"),

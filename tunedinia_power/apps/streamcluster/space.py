@@ -14,7 +14,7 @@ PARAMETERS = (
     ),
     # CUDA allows no more than 1024, and the steps' teams must be powers of two.
     Parameter("block_size_x", (128, 256, 512, 1024), 512, "threads of a block in the rounds"),
-    Parameter("points_per_thread", (1, 2, 4, 8), 1, "neighbouring points that a thread loads at once"),
+    Parameter("points_per_thread", (1, 2, 4, 8, 16), 1, "neighbouring points that a thread loads at once"),
     # They are loaded in aligned fours.
     Parameter(
         "candidates_per_pass", (1, 4, 8, 12, 16, 24, 36), 1, "kept distances: candidates for each reading of a point"
