@@ -13,8 +13,9 @@ from tunedinia_power.gpu.plan import execute
 
 LAUNCHES = APP.baseline | dict(traversal=1, bottom_up_ratio=16, test_first=1)
 PERSISTENT = APP.baseline | dict(traversal=2, bottom_up_ratio=4, edges_in_flight=2, pool_edges=1, staged_nodes=256)
+MARKING = PERSISTENT | dict(bottom_up_ratio=2, mark_ratio=256, byte_levels=1)
 EACH_TRAVERSAL = pytest.mark.parametrize(
-    "config", [APP.baseline, LAUNCHES, PERSISTENT], ids=["masks", "launches", "persistent"]
+    "config", [APP.baseline, LAUNCHES, PERSISTENT, MARKING], ids=["masks", "launches", "persistent", "marking"]
 )
 
 
@@ -59,7 +60,7 @@ def test_generated_graphs(config, shape, direction):
 def test_generated_graphs_that_fill_the_gpu(shape, direction):
     graph = load_problem(APP, graph=shape, direction=direction, nodes=300_007, source=5)
     right = APP.reference(graph)
-    for config in (LAUNCHES, PERSISTENT):
+    for config in (LAUNCHES, PERSISTENT, MARKING):
         executor = executor_for("gpu", APP, config, graph)
         for _ in range(3):
             check_outputs(APP.solve(executor, config, graph), right, APP.tolerances(graph))
@@ -86,6 +87,11 @@ def test_odd_graphs(config, graph):
     assert solve("cpu", APP, config, graph)["cost"].tolist() == right
 
 
+def test_levels_beyond_a_byte_are_kept():
+    graph = directed(300, range(290), range(1, 291))
+    assert solve("cpu", APP, MARKING, graph)["cost"].tolist() == [*range(291), *[-1] * 9]
+
+
 def test_generators_are_seeded_and_have_their_shapes():
     even, again, other = (load_problem(APP, nodes=20_000, seed=seed) for seed in (1, 1, 2))
     assert np.array_equal(even.neighbours, again.neighbours) and not np.array_equal(even.neighbours, other.neighbours)
@@ -100,7 +106,7 @@ def test_generators_are_seeded_and_have_their_shapes():
     ("right", "wrong"),
     [
         ("has_parent(search.incoming,", "has_parent(search.outgoing,"),
-        ("bitmap ^= goes_bottom_up(search);", ""),
+        ("bitmap ^= phase != CLAIM;", ""),
         ("found |= hit && lane == lane_index();", ""),
         ("min(begin + PIECE_EDGES, edges.end)}", "min(begin + PIECE_EDGES - 1, edges.end)}"),
     ],

@@ -11,6 +11,7 @@ from tunedinia_power.apps.contract import App, Arrays, Config, Cost
 from tunedinia_power.apps.settings import Setting, seed_setting
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.plan import (
+    Argument,
     Buffer,
     Input,
     Launch,
@@ -24,7 +25,9 @@ from tunedinia_power.gpu.plan import (
 from tunedinia_power.gpu.tolerance import EXACT
 
 _CONTROL_WORDS = 16
-_RESET_THREADS = 256
+_HELPER_THREADS = 256
+_PACK_BYTES = 16
+_MOST_PHASES_PER_LEVEL = 4
 _LEAST_NODES_PER_THREAD = 4  # A small graph gets a small grid, whose barriers are cheaper.
 
 
@@ -53,7 +56,9 @@ def _mask_steps(config: Config, graph: Graph, levels: Buffer) -> tuple[Step, ...
 def _queue_steps(config: Config, graph: Graph, levels: Buffer, device: DeviceLimits) -> tuple[Step, ...]:
     control = Buffer("control", "int32", _CONTROL_WORDS)
     visited = Buffer("visited", "uint32", 2 * ceil_div(graph.nodes, 32))
-    state = (levels, visited, Buffer("queue", "uint32", graph.nodes), control, graph.nodes)
+    narrow = config["byte_levels"]
+    level_bytes = Buffer("level_bytes", "uint8", round_up(graph.nodes if narrow else 1, _PACK_BYTES))
+    state = (levels, level_bytes, visited, Buffer("queue", "uint32", graph.nodes), control, graph.nodes)
     # A hub's last piece may be short, but never outnumbers its full ones. A piece is two words.
     most_pieces = 2 * (graph.edges // PIECE_EDGES) + 1
     pieces = Buffer("pieces", "uint32", 2 * most_pieces)
@@ -62,10 +67,18 @@ def _queue_steps(config: Config, graph: Graph, levels: Buffer, device: DeviceLim
     threads = config["block_size_x"]
     blocks = min(config["blocks_per_sm"] * device.sm_count, ceil_div(graph.nodes, _LEAST_NODES_PER_THREAD * threads))
     persistent = config["traversal"] == space.QUEUE_PERSISTENT
-    arguments = (*state, pieces, *adjacencies, config["bottom_up_ratio"])
+    arguments = (*state, pieces, *adjacencies, config["bottom_up_ratio"], config["mark_ratio"])
     phases = Launch("bfs_search", (blocks,), (threads,), arguments, cooperative=persistent)
-    reset = Launch("bfs_reset", (ceil_div(graph.nodes, 4 * _RESET_THREADS),), (_RESET_THREADS,), (*state, graph.source))
-    return reset, phases if persistent else Repeat((phases,), control, at_most=min(2 * graph.nodes, MOST_ITEMS))
+    most_phases = min(_MOST_PHASES_PER_LEVEL * graph.nodes, MOST_ITEMS)
+    steps = (
+        _in_packs("bfs_reset", graph.nodes * (1 if narrow else 4), *state, graph.source),
+        phases if persistent else Repeat((phases,), control, at_most=most_phases),
+    )
+    return (*steps, _in_packs("bfs_widen", 4 * graph.nodes, levels, level_bytes, graph.nodes)) if narrow else steps
+
+
+def _in_packs(kernel: str, written_bytes: int, *arguments: Argument) -> Launch:
+    return Launch(kernel, (ceil_div(written_bytes, _PACK_BYTES * _HELPER_THREADS),), (_HELPER_THREADS,), arguments)
 
 
 def plan(config: Config, graph: Graph, device: DeviceLimits) -> Plan:

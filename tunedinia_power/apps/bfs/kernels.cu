@@ -57,19 +57,30 @@ struct Control {
 };
 static_assert(sizeof(Control) <= CONTROL_WORDS * sizeof(unsigned), "the plan must allocate enough");
 
-extern "C" __global__ void bfs_reset(int* levels, unsigned* visited, unsigned* queue, Control* control, unsigned nodes,
-                                     unsigned source) {
-    const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x, first = 4 * thread;
-    if (first < nodes) {  // The last pack may spill into padding.
-        Pack<int, 4> pack;
+// The last pack may spill into padding.
+template <typename Level>
+__device__ __forceinline__ void reset_pack(Level* levels, unsigned thread, unsigned nodes, unsigned source) {
+    constexpr int COUNT = 16 / sizeof(Level);
+    const unsigned first = COUNT * thread;
+    if (first >= nodes) return;
+    Pack<Level, COUNT> pack;
 #pragma unroll
-        for (int index = 0; index < 4; ++index) pack[index] = first + index == source ? 0 : UNREACHED;
-        store_pack(levels + first, pack);
-    }
+    for (int index = 0; index < COUNT; ++index) pack[index] = first + index == source ? 0 : Level(UNREACHED);
+    store_pack(levels + first, pack);
+}
+
+extern "C" __global__ void bfs_reset(int* levels, unsigned char* bytes, unsigned* visited, unsigned* queue,
+                                     Control* control, unsigned nodes, unsigned source) {
+    const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
+    if (byte_levels)
+        reset_pack(bytes, thread, nodes, source);
+    else
+        reset_pack(levels, thread, nodes, source);
     if (thread < bitmap_words(nodes)) {
         // Bits past the last node count as visited, so that bottom-up never takes them for nodes.
         const unsigned beyond = thread == nodes / 32 ? ~0u << nodes % 32 : 0;
         visited[thread] = beyond | (thread == source / 32 ? bit_of(source) : 0);
+        visited[bitmap_words(nodes) + thread] = 0;
     }
     if (thread == 0) {
         queue[0] = source;
@@ -78,11 +89,11 @@ extern "C" __global__ void bfs_reset(int* levels, unsigned* visited, unsigned* q
 }
 
 extern "C" __global__ void __launch_bounds__(block_size_x, blocks_per_sm)
-    bfs_search(int* levels, unsigned* visited, unsigned* queue, Control* control, unsigned nodes, Span* pieces,
-               const unsigned* out_offsets, const unsigned* out_neighbours, const unsigned* in_offsets,
-               const unsigned* in_neighbours, unsigned switch_ratio) {
-    const Search search{{out_offsets, out_neighbours}, {in_offsets, in_neighbours}, nodes, switch_ratio,
-                        levels, visited, queue, pieces};
+    bfs_search(int* levels, unsigned char* bytes, unsigned* visited, unsigned* queue, Control* control, unsigned nodes,
+               Span* pieces, const unsigned* out_offsets, const unsigned* out_neighbours, const unsigned* in_offsets,
+               const unsigned* in_neighbours, unsigned up_ratio, unsigned marking_ratio) {
+    const Search search{{out_offsets, out_neighbours}, {in_offsets, in_neighbours}, nodes, up_ratio, marking_ratio,
+                        {levels, bytes}, visited, queue, pieces};
 #if traversal == QUEUE_LAUNCHES
     Progress progress = control->progress;
     run_phase(search, progress, control->tallies);
@@ -102,6 +113,20 @@ extern "C" __global__ void __launch_bounds__(block_size_x, blocks_per_sm)
         progress.advance(search, control->tallies[turn]);
     }
 #endif
+}
+
+extern "C" __global__ void bfs_widen(int* levels, const unsigned char* bytes, unsigned nodes) {
+    const unsigned first = 4 * (blockIdx.x * blockDim.x + threadIdx.x);
+    if (first >= nodes) return;
+    const Pack<unsigned char, 4> narrow = load_pack<4>(bytes + first);
+    Pack<int, 4> wide;
+#pragma unroll
+    for (int index = 0; index < 4; ++index) {
+        const int level = narrow[index];
+        wide[index] = level == Levels::UNREACHED_BYTE ? UNREACHED : level;
+        if (level == Levels::TOO_DEEP) wide[index] = levels[first + index];
+    }
+    store_pack(levels + first, wide);
 }
 
 #endif

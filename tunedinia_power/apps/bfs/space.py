@@ -22,12 +22,21 @@ PARAMETERS = (
         "staged_nodes", (32, 128, 256, 352, 512), 32, "queue: new nodes that a warp can gather before it queues them"
     ),
     Parameter.switch("stream_graph", "queue: load the graph with an evict-first hint"),
+    Parameter(
+        "mark_ratio",
+        (0, 16, 64, 256),
+        0,
+        "queue: mark neighbours and sweep for them when frontier × this > nodes",
+    ),
+    Parameter.switch("byte_levels", "queue: keep the levels as bytes until the end"),
 )
 
 OPTIMISATIONS = (
     Optimisation("frontier queue", ("traversal",), level=QUEUE_LAUNCHES),
     Optimisation("one launch", ("traversal",), level=QUEUE_PERSISTENT),
     Optimisation("bottom-up levels", ("bottom_up_ratio",)),
+    Optimisation("marked levels", ("mark_ratio",)),
+    Optimisation("levels in bytes", ("byte_levels",)),
     Optimisation("pooled edges", ("pool_edges",)),
     Optimisation("edges in flight", ("edges_in_flight",)),
     Optimisation("staged nodes", ("staged_nodes",)),
@@ -39,9 +48,11 @@ OPTIMISATIONS = (
 _QUEUES = {"traversal": (QUEUE_LAUNCHES, QUEUE_PERSISTENT)}
 FAMILIES: tuple[Family, ...] = (
     {each.name: (each.baseline,) for each in PARAMETERS if each.name != "block_size_x"},
-    _QUEUES | {"test_first": (0,)},
+    _QUEUES | {"test_first": (0,), "mark_ratio": (0,)},
+    # Marking is bound by its atomics, so it is tried only with every lane kept busy.
+    _QUEUES | {"test_first": (0,), "pool_edges": (1,)},
     # Testing first costs a load and saves an atomic, so it is tried only where top-down has to take the dense levels.
-    _QUEUES | {"bottom_up_ratio": (0,)},
+    _QUEUES | {"bottom_up_ratio": (0,), "mark_ratio": (0,)},
 )
 
 _LEAST_RESIDENT_THREADS = 512
