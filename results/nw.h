@@ -9,28 +9,24 @@
 #define TUNEDINIA_PASTE(name) TUNEDINIA_SPLIT(TUNEDINIA_IS_##name(), 0, ~)
 #define TUNEDINIA_NUMBER(name) TUNEDINIA_PASTE(name)
 #define TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3() ~, 1
-#define TUNEDINIA_IS_NVIDIA_H200() ~, 2
 #if TUNEDINIA_NUMBER(TARGET_GPU) == 0
-#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3, NVIDIA_H200")
+#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3")
 #elif TUNEDINIA_NUMBER(TARGET_GPU) == 1 && !defined TARGET_NVIDIA_H100_80GB_HBM3
 #define TARGET_NVIDIA_H100_80GB_HBM3 1
-#elif TUNEDINIA_NUMBER(TARGET_GPU) == 2 && !defined TARGET_NVIDIA_H200
-#define TARGET_NVIDIA_H200 1
 #endif
 #undef TUNEDINIA_SECOND
 #undef TUNEDINIA_SPLIT
 #undef TUNEDINIA_PASTE
 #undef TUNEDINIA_NUMBER
 #undef TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3
-#undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
 /* Refuse to change a macro that another header has set. */
 #if defined(TARGET_NVIDIA_H100_80GB_HBM3)
-#if defined wavefront && wavefront + 0 != 1
+#if defined wavefront && wavefront + 0 != 2
 #error "wavefront already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 32
+#if defined block_size_x && block_size_x + 0 != 128
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined cols_per_thread && cols_per_thread + 0 != 8
@@ -45,30 +41,14 @@
 #if defined handoff_rows && handoff_rows + 0 != 32
 #error "handoff_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#elif defined(TARGET_NVIDIA_H200)
-#if defined wavefront && wavefront + 0 != 1
-#error "wavefront already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined block_size_x && block_size_x + 0 != 32
-#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined cols_per_thread && cols_per_thread + 0 != 4
-#error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined rows_per_step && rows_per_step + 0 != 2
-#error "rows_per_step already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined store_lanes && store_lanes + 0 != 8
-#error "store_lanes already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined handoff_rows && handoff_rows + 0 != 16
-#error "handoff_rows already has another value: export this header with --prefix, or use --format hpp"
+#if defined three_way_max && three_way_max + 0 != 0
+#error "three_way_max already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #else
-#if defined wavefront && wavefront + 0 != 1
+#if defined wavefront && wavefront + 0 != 2
 #error "wavefront already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 32
+#if defined block_size_x && block_size_x + 0 != 128
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined cols_per_thread && cols_per_thread + 0 != 8
@@ -82,39 +62,33 @@
 #endif
 #if defined handoff_rows && handoff_rows + 0 != 32
 #error "handoff_rows already has another value: export this header with --prefix, or use --format hpp"
+#endif
+#if defined three_way_max && three_way_max + 0 != 0
+#error "three_way_max already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #endif /* clashes */
 
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
-#define wavefront 1
-#define block_size_x 32
+#define wavefront 2
+#define block_size_x 128
 #define cols_per_thread 8
 #define rows_per_step 2
 #define store_lanes 8
 #define handoff_rows 32
+#define three_way_max 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3158 J */
-
-#elif defined TARGET_NVIDIA_H200
-#define wavefront 1
-#define block_size_x 32
-#define cols_per_thread 4
-#define rows_per_step 2
-#define store_lanes 8
-#define handoff_rows 16
-/* Chosen for the lowest energy on: */
-/*   NVIDIA H200, size 16384x16384: 0.3133 J */
+/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.2778 J */
 
 #else /* default configuration */
-#define wavefront 1
-#define block_size_x 32
+#define wavefront 2
+#define block_size_x 128
 #define cols_per_thread 8
 #define rows_per_step 2
 #define store_lanes 8
 #define handoff_rows 32
+#define three_way_max 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.3158 J */
-/*   NVIDIA H200, size 16384x16384: 0.3153 J */
+/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.2778 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -14,8 +14,11 @@ from tunedinia_power.apps.nw.files import read_fasta
 from tunedinia_power.apps.nw.problem import Pair
 from tunedinia_power.errors import InputError, WrongAnswerError
 
-STRIPS = dict(wavefront=1, block_size_x=32, cols_per_thread=4, rows_per_step=4, store_lanes=8, handoff_rows=32)
-BOTH_WAVEFRONTS = pytest.mark.parametrize("config", [APP.baseline, STRIPS], ids=["tiles", "strips"])
+STRIPS = APP.baseline | dict(
+    wavefront=1, block_size_x=32, cols_per_thread=4, rows_per_step=4, store_lanes=8, handoff_rows=32
+)
+STORERS = STRIPS | dict(wavefront=2, block_size_x=128, cols_per_thread=8, handoff_rows=16, three_way_max=1)
+EACH_WAVEFRONT = pytest.mark.parametrize("config", [APP.baseline, STRIPS, STORERS], ids=["tiles", "strips", "storers"])
 QUICK = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 SEQUENCES = st.text(ALPHABET, min_size=1, max_size=12)
 
@@ -36,7 +39,7 @@ def fasta_files(folder, *contents):
     return paths
 
 
-@BOTH_WAVEFRONTS
+@EACH_WAVEFRONT
 @pytest.mark.parametrize(("where", "n"), [("cpu", 256), pytest.param("gpu", 2048, marks=pytest.mark.gpu)])
 def test_matches_rodinia(where, rodinia, config, n):
     stored, solution = np.load(rodinia / f"n{n}_p10.npz"), solve(where, APP, config, load_problem(APP, n=n))
@@ -57,7 +60,7 @@ def test_the_table_is_blosum62(rodinia):
 
 
 @ON_CPU_AND_GPU
-@BOTH_WAVEFRONTS
+@EACH_WAVEFRONT
 def test_any_lengths_and_penalty(where, config):
     generator = np.random.default_rng(0)
     for rows, cols, penalty in [(1, 1, 10), (1, 300, 0), (300, 1, 1), (31, 127, 3), (32, 128, 10**6), (63, 129, 10)]:
@@ -70,7 +73,7 @@ def test_any_lengths_and_penalty(where, config):
     [
         ("left = corner = lefts[r]", "left = lefts[r]"),
         ("lane == 0 ? from_strip : from_lane", "lane == 0 ? 0 : from_lane"),
-        ("max(diagonal + rewards.at(r, c), above[c])", "diagonal + rewards.at(r, c)"),
+        ("rewards.at(r, c), above[c], left)", "rewards.at(r, c), 0, left)"),
     ],
     ids=["stale corner", "strips not joined", "no gaps from above"],
 )

@@ -63,7 +63,7 @@ def test_commands_are_metered(monkeypatch, capsys):
         (("--command", "no-such-program", "--command", "true"), 2, "not found"),
         (("--command", "echo oh >&2; exit 3", "--command", "true"), 1, "exited with status 3: oh"),
         (("nw", "--config", "best", "--config", "baseline"), 2, "baseline, fastest, leanest or name=value"),
-        (("nw", "--config", "block_size_x=7", "--config", "baseline"), 2, "takes 16, 32, 64, 128, 256, not '7'"),
+        (("nw", "--config", "block_size_x=7", "--config", "baseline"), 2, "takes 16, 32, 64, 96, 128, 256, not '7'"),
         (("nw", "--config", "size=7", "--config", "baseline"), 2, "no parameter 'size'"),
     ],
 )
@@ -76,7 +76,7 @@ def test_bad_input_is_named(monkeypatch, capsys, arguments, status, message):
 def test_a_named_configuration_comes_from_the_results_and_pairs_change_it():
     path = ROOT / "results" / "nw.json"
     config = parse_configuration("fastest,handoff_rows=8", registry.load_app("nw"), ProblemSpec("nw"), path, "")
-    assert config["wavefront"] == 1 and config["handoff_rows"] == 8
+    assert config["wavefront"] == 2 and config["handoff_rows"] == 8
 
 
 def test_explain_measures_the_configuration_that_it_is_given(toy, monkeypatch, tmp_path, capsys):

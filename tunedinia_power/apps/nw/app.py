@@ -71,7 +71,7 @@ def _strip_steps(config: Config, pair: Pair, arguments: tuple[Argument, ...]) ->
     # The ticket counter follows the edges, so that one fill resets both.
     edges = Buffer("edges", "int32", strips * edge_rows + 1)
     arguments += (edges.at(strips * edge_rows), edges, edge_rows)
-    grid = (ceil_div(32 * strips, threads),)
+    grid = (ceil_div(strips, space.strips_per_block(config)),)
     return [Fill(edges, _NOT_READY), Launch("nw_strips", grid, (threads,), arguments, space.strip_shared_bytes(config))]
 
 
