@@ -9,20 +9,16 @@
 #define TUNEDINIA_PASTE(name) TUNEDINIA_SPLIT(TUNEDINIA_IS_##name(), 0, ~)
 #define TUNEDINIA_NUMBER(name) TUNEDINIA_PASTE(name)
 #define TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3() ~, 1
-#define TUNEDINIA_IS_NVIDIA_H200() ~, 2
 #if TUNEDINIA_NUMBER(TARGET_GPU) == 0
-#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3, NVIDIA_H200")
+#pragma message("TARGET_GPU is none of the tuned devices: NVIDIA_H100_80GB_HBM3")
 #elif TUNEDINIA_NUMBER(TARGET_GPU) == 1 && !defined TARGET_NVIDIA_H100_80GB_HBM3
 #define TARGET_NVIDIA_H100_80GB_HBM3 1
-#elif TUNEDINIA_NUMBER(TARGET_GPU) == 2 && !defined TARGET_NVIDIA_H200
-#define TARGET_NVIDIA_H200 1
 #endif
 #undef TUNEDINIA_SECOND
 #undef TUNEDINIA_SPLIT
 #undef TUNEDINIA_PASTE
 #undef TUNEDINIA_NUMBER
 #undef TUNEDINIA_IS_NVIDIA_H100_80GB_HBM3
-#undef TUNEDINIA_IS_NVIDIA_H200
 #endif
 
 /* Refuse to change a macro that another header has set. */
@@ -31,28 +27,6 @@
 #error "structure already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined fused_steps && fused_steps + 0 != 4
-#error "fused_steps already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined block_size_x && block_size_x + 0 != 64
-#error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined block_size_y && block_size_y + 0 != 1
-#error "block_size_y already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined cols_per_thread && cols_per_thread + 0 != 4
-#error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined rows_per_thread && rows_per_thread + 0 != 384
-#error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined prefetch_rows && prefetch_rows + 0 != 2
-#error "prefetch_rows already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#elif defined(TARGET_NVIDIA_H200)
-#if defined structure && structure + 0 != 2
-#error "structure already has another value: export this header with --prefix, or use --format hpp"
-#endif
-#if defined fused_steps && fused_steps + 0 != 5
 #error "fused_steps already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined block_size_x && block_size_x + 0 != 128
@@ -64,10 +38,10 @@
 #if defined cols_per_thread && cols_per_thread + 0 != 4
 #error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rows_per_thread && rows_per_thread + 0 != 256
+#if defined rows_per_thread && rows_per_thread + 0 != 384
 #error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined prefetch_rows && prefetch_rows + 0 != 2
+#if defined prefetch_rows && prefetch_rows + 0 != 3
 #error "prefetch_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #else
@@ -77,7 +51,7 @@
 #if defined fused_steps && fused_steps + 0 != 4
 #error "fused_steps already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 64
+#if defined block_size_x && block_size_x + 0 != 128
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined block_size_y && block_size_y + 0 != 1
@@ -89,7 +63,7 @@
 #if defined rows_per_thread && rows_per_thread + 0 != 384
 #error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined prefetch_rows && prefetch_rows + 0 != 2
+#if defined prefetch_rows && prefetch_rows + 0 != 3
 #error "prefetch_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #endif /* clashes */
@@ -97,35 +71,24 @@
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define structure 2
 #define fused_steps 4
-#define block_size_x 64
-#define block_size_y 1
-#define cols_per_thread 4
-#define rows_per_thread 384
-#define prefetch_rows 2
-/* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.184 J */
-
-#elif defined TARGET_NVIDIA_H200
-#define structure 2
-#define fused_steps 5
 #define block_size_x 128
 #define block_size_y 1
 #define cols_per_thread 4
-#define rows_per_thread 256
-#define prefetch_rows 2
+#define rows_per_thread 384
+#define prefetch_rows 3
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H200, size 8192x8192x20: 1.179 J */
+/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.073 J */
 
 #else /* default configuration */
 #define structure 2
 #define fused_steps 4
-#define block_size_x 64
+#define block_size_x 128
 #define block_size_y 1
 #define cols_per_thread 4
 #define rows_per_thread 384
-#define prefetch_rows 2
+#define prefetch_rows 3
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.184 J */
+/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.073 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -73,6 +73,15 @@ def test_all_structures_agree_to_the_bit(where):
     assert all(np.array_equal(first, other) for other in others)
 
 
+@pytest.mark.parametrize("cols", [355, 356, 357])
+@pytest.mark.parametrize("prefetch_rows", [1, 3, 4])
+def test_strips_that_skip_the_border_checks_agree_to_the_bit(cols, prefetch_rows):
+    """The third strip's last column is beyond the image's, is that, or lies just before it."""
+    image = load_problem(APP, rows=70, cols=cols, steps=4, lam=1, roi_bottom=5, roi_right=5)
+    config = FUSED | dict(fused_steps=4, rows_per_thread=32, prefetch_rows=prefetch_rows)
+    assert np.array_equal(solve("cpu", APP, config, image)["J"], solve("cpu", APP, ONE_PASS, image)["J"])
+
+
 @EACH_STRUCTURE
 def test_a_region_that_has_become_flat_stops_the_diffusion(config):
     pixels = np.array([[2, 2, 2, 2, 2, 1]], np.float32)

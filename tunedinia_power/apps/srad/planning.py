@@ -94,8 +94,10 @@ class _Planner:
         threads = self.config["block_size_x"]
         grid = (ceil_div(32 * ceil_div(area.cols, self._kept_cols(fused)) * ceil_div(area.rows, rows), threads),)
         if fused > 1:
-            return Launch("srad_fused", grid, (threads,), (*arguments, rows))
-        return Launch("srad_strips", grid, (threads,), (*arguments, rows, *astuple(region)))
+            return Launch("srad_fused", grid, (threads,), (*arguments, rows), space.fused_shared_bytes(self.config))
+        # The passes over the region's surroundings are so short that the gaps between them would count.
+        overlap = area != self.image.whole
+        return Launch("srad_strips", grid, (threads,), (*arguments, rows, *astuple(region)), overlap=overlap)
 
     def _sum_region(self, field: Input | Buffer, step: int) -> Launch:
         roi = self.image.roi

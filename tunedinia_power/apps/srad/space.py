@@ -51,7 +51,12 @@ def kept_lanes(fused_steps: int, cols_per_thread: int) -> int:
     return 32 - ceil_div(fused_steps, cols_per_thread) - ceil_div(2 * fused_steps, cols_per_thread)
 
 
-def fits(config: Config, image: Image, _: DeviceLimits) -> bool:
+def fused_shared_bytes(config: Config) -> int:
+    """The rows on their way, and as many that have arrived."""
+    return 2 * 4 * config["prefetch_rows"] * config["block_size_x"] * config["cols_per_thread"]
+
+
+def fits(config: Config, image: Image, device: DeviceLimits) -> bool:
     if in_family(config, _PIXELS):
         return 64 <= config["block_size_x"] * config["block_size_y"] <= 1024
     if not in_family(config, _STRIPS):
@@ -65,6 +70,8 @@ def fits(config: Config, image: Image, _: DeviceLimits) -> bool:
         return False
     if fused == 1:
         return True
+    if fused_shared_bytes(config) > device.shared_bytes_per_block:
+        return False
     # Fusing first iterates the region's surroundings alone to learn every q0, which pays only while they are small.
     # Unless they start on a whole load, a row's last load could pass the end of the image.
     area = image.roi_surroundings
