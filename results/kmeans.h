@@ -42,7 +42,7 @@
 #if defined clusters_at_once && clusters_at_once + 0 != 8
 #error "clusters_at_once already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined points_per_thread && points_per_thread + 0 != 2
+#if defined points_per_thread && points_per_thread + 0 != 4
 #error "points_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined members_at_once && members_at_once + 0 != 1
@@ -51,10 +51,10 @@
 #if defined stages && stages + 0 != 1
 #error "stages already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size && block_size + 0 != 512
+#if defined block_size && block_size + 0 != 128
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined warps_per_sm && warps_per_sm + 0 != 16
+#if defined warps_per_sm && warps_per_sm + 0 != 12
 #error "warps_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #elif defined(TARGET_NVIDIA_H200)
@@ -104,7 +104,7 @@
 #if defined clusters_at_once && clusters_at_once + 0 != 8
 #error "clusters_at_once already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined points_per_thread && points_per_thread + 0 != 2
+#if defined points_per_thread && points_per_thread + 0 != 4
 #error "points_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined members_at_once && members_at_once + 0 != 1
@@ -116,7 +116,7 @@
 #if defined block_size && block_size + 0 != 128
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined warps_per_sm && warps_per_sm + 0 != 20
+#if defined warps_per_sm && warps_per_sm + 0 != 12
 #error "warps_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #endif /* clashes */
@@ -127,13 +127,13 @@
 #define centres_in 1
 #define shared_bins 1
 #define clusters_at_once 8
-#define points_per_thread 2
+#define points_per_thread 4
 #define members_at_once 1
 #define stages 1
-#define block_size 512
-#define warps_per_sm 16
+#define block_size 128
+#define warps_per_sm 12
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.31 J */
+/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.364 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define staging 2
@@ -155,14 +155,13 @@
 #define centres_in 1
 #define shared_bins 1
 #define clusters_at_once 8
-#define points_per_thread 2
+#define points_per_thread 4
 #define members_at_once 1
 #define stages 1
 #define block_size 128
-#define warps_per_sm 20
+#define warps_per_sm 12
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.323 J */
-/*   NVIDIA H200, size 4000000x34x5x10: 1.124 J */
+/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.364 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -45,19 +45,19 @@
 #if defined imgvf_integer_sum && imgvf_integer_sum + 0 != 1
 #error "imgvf_integer_sum already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined imgvf_late_test && imgvf_late_test + 0 != 0
+#if defined imgvf_late_test && imgvf_late_test + 0 != 1
 #error "imgvf_late_test already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined gicov_source && gicov_source + 0 != 1
 #error "gicov_source already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_block_x && gicov_block_x + 0 != 32
+#if defined gicov_block_x && gicov_block_x + 0 != 64
 #error "gicov_block_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_block_y && gicov_block_y + 0 != 8
+#if defined gicov_block_y && gicov_block_y + 0 != 4
 #error "gicov_block_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_rows && gicov_rows + 0 != 2
+#if defined gicov_rows && gicov_rows + 0 != 4
 #error "gicov_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined gicov_unroll && gicov_unroll + 0 != 3
@@ -66,10 +66,10 @@
 #if defined dilate_method && dilate_method + 0 != 2
 #error "dilate_method already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined dilate_block_y && dilate_block_y + 0 != 8
+#if defined dilate_block_y && dilate_block_y + 0 != 16
 #error "dilate_block_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined dilate_rows && dilate_rows + 0 != 3
+#if defined dilate_rows && dilate_rows + 0 != 4
 #error "dilate_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #elif defined(TARGET_NVIDIA_H200)
@@ -137,19 +137,19 @@
 #if defined imgvf_integer_sum && imgvf_integer_sum + 0 != 1
 #error "imgvf_integer_sum already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined imgvf_late_test && imgvf_late_test + 0 != 0
+#if defined imgvf_late_test && imgvf_late_test + 0 != 1
 #error "imgvf_late_test already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined gicov_source && gicov_source + 0 != 1
 #error "gicov_source already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_block_x && gicov_block_x + 0 != 32
+#if defined gicov_block_x && gicov_block_x + 0 != 64
 #error "gicov_block_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_block_y && gicov_block_y + 0 != 8
+#if defined gicov_block_y && gicov_block_y + 0 != 4
 #error "gicov_block_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_rows && gicov_rows + 0 != 2
+#if defined gicov_rows && gicov_rows + 0 != 4
 #error "gicov_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined gicov_unroll && gicov_unroll + 0 != 3
@@ -158,10 +158,10 @@
 #if defined dilate_method && dilate_method + 0 != 2
 #error "dilate_method already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined dilate_block_y && dilate_block_y + 0 != 8
+#if defined dilate_block_y && dilate_block_y + 0 != 16
 #error "dilate_block_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined dilate_rows && dilate_rows + 0 != 3
+#if defined dilate_rows && dilate_rows + 0 != 4
 #error "dilate_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #endif /* clashes */
@@ -173,17 +173,17 @@
 #define imgvf_cols 3
 #define imgvf_heaviside 2
 #define imgvf_integer_sum 1
-#define imgvf_late_test 0
+#define imgvf_late_test 1
 #define gicov_source 1
-#define gicov_block_x 32
-#define gicov_block_y 8
-#define gicov_rows 2
+#define gicov_block_x 64
+#define gicov_block_y 4
+#define gicov_rows 4
 #define gicov_unroll 3
 #define dilate_method 2
-#define dilate_block_y 8
-#define dilate_rows 3
+#define dilate_block_y 16
+#define dilate_rows 4
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04757 J */
+/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04867 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define imgvf_in_registers 1
@@ -211,17 +211,17 @@
 #define imgvf_cols 3
 #define imgvf_heaviside 2
 #define imgvf_integer_sum 1
-#define imgvf_late_test 0
+#define imgvf_late_test 1
 #define gicov_source 1
-#define gicov_block_x 32
-#define gicov_block_y 8
-#define gicov_rows 2
+#define gicov_block_x 64
+#define gicov_block_y 4
+#define gicov_rows 4
 #define gicov_unroll 3
 #define dilate_method 2
-#define dilate_block_y 8
-#define dilate_rows 3
+#define dilate_block_y 16
+#define dilate_rows 4
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04757 J */
+/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04867 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -35,34 +35,34 @@
 #if defined panels_per_pass && panels_per_pass + 0 != 1
 #error "panels_per_pass already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 8
+#if defined block_size_x && block_size_x + 0 != 16
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_y && block_size_y + 0 != 16
+#if defined block_size_y && block_size_y + 0 != 8
 #error "block_size_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rows_per_thread && rows_per_thread + 0 != 8
+#if defined rows_per_thread && rows_per_thread + 0 != 16
 #error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined cols_per_thread && cols_per_thread + 0 != 16
+#if defined cols_per_thread && cols_per_thread + 0 != 8
 #error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined staged_pivots && staged_pivots + 0 != 32
+#if defined staged_pivots && staged_pivots + 0 != 8
 #error "staged_pivots already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined blocks_per_sm && blocks_per_sm + 0 != 2
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined handoffs && handoffs + 0 != 2
+#if defined handoffs && handoffs + 0 != 4
 #error "handoffs already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined stage_count && stage_count + 0 != 2
+#if defined stage_count && stage_count + 0 != 3
 #error "stage_count already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined unroll_stage && unroll_stage + 0 != 0
 #error "unroll_stage already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined cell_order && cell_order + 0 != 2
+#if defined cell_order && cell_order + 0 != 1
 #error "cell_order already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #else
@@ -78,34 +78,34 @@
 #if defined panels_per_pass && panels_per_pass + 0 != 1
 #error "panels_per_pass already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 8
+#if defined block_size_x && block_size_x + 0 != 16
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_y && block_size_y + 0 != 16
+#if defined block_size_y && block_size_y + 0 != 8
 #error "block_size_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rows_per_thread && rows_per_thread + 0 != 8
+#if defined rows_per_thread && rows_per_thread + 0 != 16
 #error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined cols_per_thread && cols_per_thread + 0 != 16
+#if defined cols_per_thread && cols_per_thread + 0 != 8
 #error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined staged_pivots && staged_pivots + 0 != 32
+#if defined staged_pivots && staged_pivots + 0 != 8
 #error "staged_pivots already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined blocks_per_sm && blocks_per_sm + 0 != 2
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined handoffs && handoffs + 0 != 2
+#if defined handoffs && handoffs + 0 != 4
 #error "handoffs already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined stage_count && stage_count + 0 != 2
+#if defined stage_count && stage_count + 0 != 3
 #error "stage_count already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined unroll_stage && unroll_stage + 0 != 0
 #error "unroll_stage already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined cell_order && cell_order + 0 != 2
+#if defined cell_order && cell_order + 0 != 1
 #error "cell_order already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #endif /* clashes */
@@ -115,36 +115,36 @@
 #define panel_width 128
 #define strip_width 16
 #define panels_per_pass 1
-#define block_size_x 8
-#define block_size_y 16
-#define rows_per_thread 8
-#define cols_per_thread 16
-#define staged_pivots 32
+#define block_size_x 16
+#define block_size_y 8
+#define rows_per_thread 16
+#define cols_per_thread 8
+#define staged_pivots 8
 #define blocks_per_sm 2
-#define handoffs 2
-#define stage_count 2
+#define handoffs 4
+#define stage_count 3
 #define unroll_stage 0
-#define cell_order 2
+#define cell_order 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192: 5.559 J */
+/*   NVIDIA H100 80GB HBM3, size 8192: 5.723 J */
 
 #else /* default configuration */
 #define structure 4
 #define panel_width 128
 #define strip_width 16
 #define panels_per_pass 1
-#define block_size_x 8
-#define block_size_y 16
-#define rows_per_thread 8
-#define cols_per_thread 16
-#define staged_pivots 32
+#define block_size_x 16
+#define block_size_y 8
+#define rows_per_thread 16
+#define cols_per_thread 8
+#define staged_pivots 8
 #define blocks_per_sm 2
-#define handoffs 2
-#define stage_count 2
+#define handoffs 4
+#define stage_count 3
 #define unroll_stage 0
-#define cell_order 2
+#define cell_order 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192: 5.559 J */
+/*   NVIDIA H100 80GB HBM3, size 8192: 5.723 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -91,7 +91,7 @@
 #define load_hint 1
 #define overlap_launches 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 200x1000000: 0.1146 J */
+/*   NVIDIA H100 80GB HBM3, size 200x1000000: 0.1176 J */
 
 #else /* default configuration */
 #define exchange 1
@@ -104,7 +104,7 @@
 #define load_hint 1
 #define overlap_launches 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 200x1000000: 0.1146 J */
+/*   NVIDIA H100 80GB HBM3, size 200x1000000: 0.1176 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -33,16 +33,16 @@
 #if defined lookahead && lookahead + 0 != 64
 #error "lookahead already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rounds_by && rounds_by + 0 != 2
+#if defined rounds_by && rounds_by + 0 != 0
 #error "rounds_by already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 512
+#if defined block_size_x && block_size_x + 0 != 1024
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined points_per_thread && points_per_thread + 0 != 8
+#if defined points_per_thread && points_per_thread + 0 != 4
 #error "points_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined candidates_per_pass && candidates_per_pass + 0 != 12
+#if defined candidates_per_pass && candidates_per_pass + 0 != 36
 #error "candidates_per_pass already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #elif defined(TARGET_NVIDIA_H200)
@@ -71,16 +71,16 @@
 #if defined lookahead && lookahead + 0 != 64
 #error "lookahead already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rounds_by && rounds_by + 0 != 2
+#if defined rounds_by && rounds_by + 0 != 0
 #error "rounds_by already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 512
+#if defined block_size_x && block_size_x + 0 != 1024
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined points_per_thread && points_per_thread + 0 != 8
+#if defined points_per_thread && points_per_thread + 0 != 4
 #error "points_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined candidates_per_pass && candidates_per_pass + 0 != 12
+#if defined candidates_per_pass && candidates_per_pass + 0 != 36
 #error "candidates_per_pass already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #endif /* clashes */
@@ -88,12 +88,12 @@
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define keep_distances 1
 #define lookahead 64
-#define rounds_by 2
-#define block_size_x 512
-#define points_per_thread 8
-#define candidates_per_pass 12
+#define rounds_by 0
+#define block_size_x 1024
+#define points_per_thread 4
+#define candidates_per_pass 36
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2501 J */
+/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2646 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define keep_distances 1
@@ -108,12 +108,12 @@
 #else /* default configuration */
 #define keep_distances 1
 #define lookahead 64
-#define rounds_by 2
-#define block_size_x 512
-#define points_per_thread 8
-#define candidates_per_pass 12
+#define rounds_by 0
+#define block_size_x 1024
+#define points_per_thread 4
+#define candidates_per_pass 36
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2501 J */
+/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2646 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */
