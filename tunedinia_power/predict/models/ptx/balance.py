@@ -102,14 +102,13 @@ class Demands:
 
     work: dict[str, Floats]
     spread: Spread
-    footprint: Floats
-    """The bytes that the launch moves, over those of L2, as far as the code shows them."""
 
     @classmethod
     def of(cls, table: Table, device: DeviceLimits) -> Self:
         work, spread = {name: table.at_least(DEMAND_PREFIX + name, 0) for name in DEMAND}, Spread.of(table, device)
         work["instructions"] = work["instructions"] + 1
         streamed = work["own_sectors"] + work["store_sectors"] + work["common_sectors"] / 4
+        # The bytes that the launch moves, over those of L2, as far as the code shows them.
         footprint = streamed * SECTOR_BYTES * spread.blocks * spread.warps_per_block / device.l2_bytes
         is_open = work["in_open_loops"] > work["instructions"] / 2
         # A launch that is repeated finds what fits in L2 still there.
@@ -128,7 +127,7 @@ class Demands:
             "unplaced_sectors": unplaced,
             "is_short": 1.0 - is_open,
         }
-        return cls(work | derived, spread, footprint)
+        return cls(work | derived, spread)
 
     @property
     def busy_share(self) -> Floats:
