@@ -14,7 +14,7 @@ from tunedinia_power.collect.specimen import Prepared, Specimen, save_inputs
 from tunedinia_power.errors import CompileError
 from tunedinia_power.gpu.compiler import compile_ptx
 from tunedinia_power.gpu.limits import DeviceLimits
-from tunedinia_power.gpu.occupancy import refusal
+from tunedinia_power.gpu.occupancy import require_launchable
 from tunedinia_power.gpu.plan import Plan, Repeat, Step
 from tunedinia_power.gpu.source_text import SourceText
 from tunedinia_power.predict.models.ptx.program import Program
@@ -42,8 +42,7 @@ def prepare_app(name: str, shapes: int, device: DeviceLimits, folder: Path) -> P
             continue
         try:
             ptx, cubin = compile_ptx(source, app.defines(config, problem), device.compute_capability)
-            if reason := refusal(plan, cubin, device):
-                raise CompileError(reason)
+            require_launchable(plan, cubin, device)
         except CompileError as error:
             prepared.skipped.append(f"{name} ({shape}): {error}")
         else:

@@ -27,7 +27,7 @@ from tunedinia_power.collect.specimen import Prepared, Specimen
 from tunedinia_power.errors import CompileError
 from tunedinia_power.gpu.compiler import Cubin
 from tunedinia_power.gpu.limits import DeviceLimits
-from tunedinia_power.gpu.occupancy import refusal
+from tunedinia_power.gpu.occupancy import require_launchable
 from tunedinia_power.gpu.plan import Argument, Buffer, Input, Launch, Plan, ceil_div
 from tunedinia_power.gpu.ptx import compile_for_chip
 from tunedinia_power.gpu.source_text import SourceText
@@ -98,8 +98,7 @@ def prepare_suite(families: Collection[str], shapes: int, device: DeviceLimits, 
                 plan = Plan((launch,))
                 try:
                     ptx, cubin = jobs[str(_code(recipe))].result()
-                    if reason := refusal(plan, cubin, device):
-                        raise CompileError(reason)
+                    require_launchable(plan, cubin, device)
                 except CompileError as error:
                     skipped.append(f"{recipe.name} ({shape}): {error}")
                 else:

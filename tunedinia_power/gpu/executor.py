@@ -5,7 +5,6 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tunedinia_power.errors import CompileError
 from tunedinia_power.gpu.compiler import Cubin
 from tunedinia_power.gpu.device import Device
 from tunedinia_power.gpu.driver import call, cuda
@@ -13,7 +12,7 @@ from tunedinia_power.gpu.graph import PlanGraph
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.memory import Workspace
 from tunedinia_power.gpu.module import Module
-from tunedinia_power.gpu.occupancy import refusal
+from tunedinia_power.gpu.occupancy import require_launchable
 from tunedinia_power.gpu.plan import Plan, View
 
 
@@ -55,8 +54,7 @@ class GpuExecutor:
 
     def run(self, plan: Plan) -> None:
         assert self._module, "load a cubin first"
-        if reason := refusal(plan, self._module.cubin, self._limits):
-            raise CompileError(reason)
+        require_launchable(plan, self._module.cubin, self._limits)
         self.finish(self.instantiate(plan))
 
     def finish(self, graph: PlanGraph) -> None:

@@ -1,5 +1,6 @@
 """What the compiler's report says about a plan before anything is launched."""
 
+from tunedinia_power.errors import CompileError
 from tunedinia_power.gpu.compiler import Cubin, KernelResources
 from tunedinia_power.gpu.limits import DeviceLimits
 from tunedinia_power.gpu.plan import Launch, Plan, ceil_div, round_up, xyz
@@ -45,6 +46,11 @@ def refusal(plan: Plan, cubin: Cubin, device: DeviceLimits) -> str | None:
         if launch.cooperative and x * y * z > blocks * device.sm_count:
             return f"{launch.kernel} needs {x * y * z} resident blocks, and {blocks * device.sm_count} fit"
     return None
+
+
+def require_launchable(plan: Plan, cubin: Cubin, device: DeviceLimits) -> None:
+    if reason := refusal(plan, cubin, device):
+        raise CompileError(reason)
 
 
 def plan_features(plan: Plan, cubin: Cubin, device: DeviceLimits) -> dict[str, float]:

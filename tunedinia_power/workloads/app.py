@@ -8,14 +8,14 @@ from typing import Any
 from tunedinia_power.apps.contract import App, Arrays
 from tunedinia_power.apps.registry import APP_NAMES
 from tunedinia_power.apps.verify import check_outputs
-from tunedinia_power.errors import CompileError, CudaError, InputError, TunediniaError, WrongAnswerError
+from tunedinia_power.errors import CudaError, InputError, TunediniaError, WrongAnswerError
 from tunedinia_power.gpu.compare import KnownOutputs
 from tunedinia_power.gpu.compiler import Compiler, Cubin, nvrtc_version
 from tunedinia_power.gpu.device import Device
 from tunedinia_power.gpu.executor import GpuExecutor
 from tunedinia_power.gpu.graph import PlanGraph
 from tunedinia_power.gpu.memory import OUT_OF_MEMORY
-from tunedinia_power.gpu.occupancy import plan_features, refusal
+from tunedinia_power.gpu.occupancy import plan_features, require_launchable
 from tunedinia_power.gpu.plan import Plan
 from tunedinia_power.gpu.source_text import SourceText
 from tunedinia_power.observers.timer import Work
@@ -145,8 +145,7 @@ class AppWorkload(Workload):
         config = dict(zip(self._app.baseline, settings, strict=True))
         cubin = self._compiler.get(self._app.defines(config, self._problem))
         plan = self._app.plan(config, self._problem, self._limits)
-        if reason := refusal(plan, cubin, self._limits):
-            raise CompileError(reason)
+        require_launchable(plan, cubin, self._limits)
         return cubin, plan
 
     def _instantiate(self, cubin: Cubin, plan: Plan) -> PlanGraph:
