@@ -32,6 +32,9 @@ class VirtualClock:
             timer[0] = self.time_s + timer[1]
         self.time_s = max(self.time_s, end_s)
 
+    def spin(self, seconds):
+        self.sleep(seconds)
+
     def repeat_in_background(self, action, interval_s):
         timer = [self.time_s + interval_s, interval_s, action]
         self._timers.append(timer)
@@ -74,6 +77,8 @@ class FakeGpu:
     """Makes the buffer's samples running means over this time."""
     sample_lag_s: float = 0.015
     sample_delay_s: float = 0.005
+    look_period_s: float | None = None
+    """The buffer's samples are made of looks at single instants, this far apart."""
     sample_hold_s: float | None = None
     """The buffer's value is refreshed only this often, and stamped again in between."""
     noisy_stamps: bool = False
@@ -147,6 +152,11 @@ class FakeGpu:
 
     def lagged_w(self, time_s):
         lag_s, delay_s = self.sample_lag_s, self.sample_delay_s
+        if period_s := self.look_period_s:
+            newest, looks = math.floor((time_s - delay_s) / period_s), range(round(7 * lag_s / period_s))
+            weights = [math.exp(-look * period_s / lag_s) for look in looks]
+            seen_w = (self.mean_w((newest - look) * period_s, 5e-5) for look in looks)
+            return sum(map(float.__mul__, weights, seen_w)) / sum(weights)
         weights = [math.exp(-step / 2) for step in range(14)]
         means_w = (self.mean_w(time_s - delay_s - step * lag_s / 2, lag_s / 2) for step in range(14))
         return sum(map(float.__mul__, weights, means_w)) / sum(weights)

@@ -40,7 +40,7 @@ def fake_machine(*gpus, driver_class=FakeDriver):
     clock, gpus = VirtualClock(), list(gpus) or [FakeGpu()]
     machine = Machine(clock, driver_class(clock, gpus), FakeNvml(clock, gpus))
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("now_s", "unix_s", "sleep", "repeat_in_background"):
+        for name in ("now_s", "unix_s", "sleep", "spin", "repeat_in_background"):
             patch.setattr(timebase, name, getattr(clock, name))
         patch.setattr(checked_driver, "ctypes", SimpleNamespace(CDLL=lambda name: None))
         for name in dir(pynvml):

@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 import warnings
@@ -128,14 +129,26 @@ def test_a_loser_far_over_the_cap_does_not_wait_for_it(machine):
     assert row["power_window"] < 0.4 and row["power_flags"] == "brief"
 
 
-@pytest.mark.parametrize("phase", [0.0, 1.0, 2.0, 4.0, 5.0])
-def test_screening_leaves_a_noisy_contender_to_the_paired_rounds(machine, phase):
-    def beat(time_s):
-        return 8e-4, 400 + 30 * math.sin(phase + 2 * math.pi * time_s / 0.15)
+def test_screening_leaves_a_noisy_contender_to_the_paired_rounds(machine):
+    meter = open_meter()
+    read(machine, meter)
+    machine.gpu.noise = 0.05
+    rows = [read(machine, meter, haste=Haste(is_beaten=lambda seconds, watts: False)) for _ in range(20)]
+    assert max(row["power_window"] for row in rows) < 0.4
+    assert {row["power_flags"] for row in rows} == {"", "brief"}
+    assert sum(abs(row["power"] / 400 - 1) <= row["energy_error"] for row in rows) >= 16
 
-    row = replay_shape(machine, open_meter(), beat, haste=Haste(is_beaten=lambda seconds, watts: False))
-    assert row["power_window"] < 0.4
-    assert row["power"] == pytest.approx(400, rel=row["energy_error"])
+
+@pytest.mark.parametrize(("is_beaten", "mean_s"), [(False, 0.105), (True, 0.09)])
+def test_screening_takes_out_the_sensors_lag_instead_of_waiting_for_it(machine, is_beaten, mean_s):
+    meter, windows_s = open_meter(), []
+    read(machine, meter)
+    for rest_s, watts in itertools.product((0.0, 0.007, 0.013, 0.05), (600.0, 250.0)):
+        machine.clock.sleep(rest_s)
+        row = read(machine, meter, watts=watts, haste=Haste(is_beaten=lambda seconds, watts: is_beaten))
+        assert_true_to(row, 1e-3, watts)
+        windows_s.append(row["power_window"])
+    assert sum(windows_s) / len(windows_s) < mean_s
 
 
 @pytest.mark.parametrize("phase", [0.0, 1.0, 2.0, 4.0, 5.0])

@@ -9,7 +9,7 @@ from tunedinia_power.observers.time_limit import TooSlow
 from tunedinia_power.observers.timer import Work
 from tunedinia_power.sensors import timebase
 
-LAUNCHES_S = [5e-5, 1e-3, 0.013, 0.4]
+LAUNCHES_S = [5e-5, 1e-3, 0.013, 0.2]
 
 
 @pytest.mark.parametrize("seconds", LAUNCHES_S)

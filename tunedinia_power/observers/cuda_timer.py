@@ -19,6 +19,7 @@ class _Queued(NamedTuple):
     event: Any
     calls: int
     starved: bool
+    follows_pause: bool
 
 
 class CudaTimer:
@@ -64,7 +65,7 @@ class _CudaFeeder:
             while len(self._queued) < 2:
                 self._enqueue(1)
             return
-        calls = min(math.ceil(_BATCH_S / self._call_s), _MOST_CALLS_PER_BATCH)
+        calls = self._calls_per_batch()
         busy_from_s = self._finished_s if self._queued else self.elapsed_s
         queued_until_s = busy_from_s + self._call_s * sum(queued.calls for queued in self._queued)
         for _ in range(_MOST_BATCHES_PER_FEED):
@@ -76,17 +77,25 @@ class _CudaFeeder:
     def wait(self, seconds: float) -> None:
         timebase.sleep(seconds)
 
+    def pause(self, seconds: float) -> None:
+        replay.wait_for_stream(self._stream)
+        timebase.spin(seconds)
+        self._enqueue(self._calls_per_batch(), follows_pause=True)
+
     def collect(self) -> list[Batch]:
         """The batches that finished since the last call."""
         finished = []
         while self._queued and replay.is_done(self._queued[0].event):
-            event, calls, starved = self._queued.popleft()
+            event, calls, starved, follows_pause = self._queued.popleft()
             # Events resolve half a microsecond, and a batch must not come out as taking no time.
             end_s = max(replay.seconds_between(self._origin, event), self._finished_s + 5e-7)
             self._events.give_back(event)
-            self._call_s = (end_s - self._finished_s) / calls
+            span_s = end_s - self._finished_s
+            # The host's delay in launching is part of a pause, and no event can mark its end.
+            paused_s = max(0.0, span_s - calls * self._call_s) if follows_pause and self._call_s else 0.0
+            self._call_s = (span_s - paused_s) / calls
             self._finished_s = end_s
-            finished.append(Batch(end_s, calls * self._launches_per_call, starved))
+            finished.append(Batch(end_s, calls * self._launches_per_call, starved, paused_s))
         return finished
 
     def close(self) -> None:
@@ -94,9 +103,12 @@ class _CudaFeeder:
         while self._queued:
             self._events.give_back(self._queued.pop().event)
 
-    def _enqueue(self, calls: int) -> None:
+    def _calls_per_batch(self) -> int:
+        return min(math.ceil(_BATCH_S / self._call_s), _MOST_CALLS_PER_BATCH) if self._call_s else 1
+
+    def _enqueue(self, calls: int, follows_pause: bool = False) -> None:
         for _ in range(calls):
             self._launch(self._stream)
         event = self._events.record(self._stream)
         starved = not self._queued or replay.is_done(self._queued[-1].event)
-        self._queued.append(_Queued(event, calls, starved))
+        self._queued.append(_Queued(event, calls, starved and not follows_pause, follows_pause))

@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
 
+from tunedinia_power.observers.beat import allow_for_beat
 from tunedinia_power.observers.cap import allow_for_cap
+from tunedinia_power.observers.lag import samples_between, without_lag_w
 from tunedinia_power.observers.window import Batch, Window
-from tunedinia_power.sensors.protocol import Response, Sample
+from tunedinia_power.sensors.protocol import Response
 
 SCREENING_WINDOW_S = 0.1
 
@@ -43,6 +45,9 @@ class Estimate:
     awaits_cap: bool
     """The power cap is in play, and has not had the time to act."""
     host_bound: bool
+    awaits_beat: bool = False
+    """The launch repeats in step with the sensor, and pauses have not yet shown or evened out the effect."""
+    has_beat: bool = False
 
     @property
     def error(self) -> float:
@@ -50,12 +55,14 @@ class Estimate:
         return math.hypot(self.time_error, self.power.error if self.power else 0.0)
 
     def meets(self, precision: float) -> bool:
-        return self.error <= precision and not self.awaits_cap
+        return self.error <= precision and not self.awaits_cap and not self.awaits_beat
 
 
 def shortest_window_s(window: Window) -> float:
     if window.response is None:
         return window.lead_in_s + SCREENING_WINDOW_S / 2
+    if window.is_brisk and window.response.lag_s:
+        return window.settled_s + window.response.period_s
     sensor_s = window.response.settle_s + _LEAST_SAMPLES * window.response.period_s
     return window.lead_in_s + max(SCREENING_WINDOW_S, sensor_s)
 
@@ -64,9 +71,10 @@ def estimate(window: Window) -> Estimate | None:
     """What the window shows so far; None while that is too little to say anything."""
     if not window.batches:
         return None
-    settled_s = window.lead_in_s + (window.response.settle_s if window.response else 0.0)
+    settled_s = window.settled_s
     # The later half is nearer to the steady state, so a longer window also leaves more of its start behind.
-    cap = allow_for_cap(window, settled_s, max(settled_s, window.end_s / 2))
+    beat = allow_for_beat(window)
+    cap = allow_for_cap(window, settled_s, max(settled_s, window.end_s / 2, beat.start_s))
 
     edges_s = [0.0, *(batch.end_s for batch in window.batches)]
     first = _first_batch(edges_s, cap.start_s, settled_s)
@@ -79,13 +87,16 @@ def estimate(window: Window) -> Estimate | None:
     launch_s, time_error = _steady_time(batches, edges_s, cap.hunting)
     power = None
     if window.response is not None:
-        samples = [sample for sample in window.samples if start_s < sample.time_s <= window.end_s]
-        if len(samples) < _LEAST_SAMPLES:
+        if len(samples_between(window, start_s, window.end_s)) < _LEAST_SAMPLES:
             return None
-        power = _steady_power(window, window.response, samples, middle_s, launch_s)
+        power = _steady_power(window, window.response, start_s, middle_s, launch_s)
+        if window.pauses_s and window.pauses_s[-1] > start_s:
+            paused_share = sum(batch.paused_s for batch in batches) / (window.end_s - edges_s[0])
+            power = replace(power, watts=(power.watts - paused_share * (window.idle_w or 0.0)) / (1 - paused_share))
         power = replace(power, error=math.hypot(power.error, cap.power_error))
     host_bound = sum(batch.starved for batch in batches) > len(batches) / 2
-    return Estimate(start_s, launch_s, math.hypot(time_error, cap.time_error), power, cap.awaited, host_bound)
+    time_error = math.hypot(time_error, cap.time_error)
+    return Estimate(start_s, launch_s, time_error, power, cap.awaited, host_bound, beat.awaited, beat.found)
 
 
 def _first_batch(edges_s: Sequence[float], start_s: float, settled_s: float) -> int | None:
@@ -112,10 +123,11 @@ def _steady_time(batches: Sequence[Batch], edges_s: Sequence[float], hunting: bo
 
 
 def _steady_power(
-    window: Window, response: Response, samples: Sequence[Sample], middle_s: float | None, launch_s: float
+    window: Window, response: Response, start_s: float, middle_s: float | None, launch_s: float
 ) -> PowerEstimate:
+    samples = samples_between(window, start_s, window.end_s)
     raw_w = [sample.watts for sample in samples]
-    values_w = [_without_lag(sample, window.before_w, response) for sample in samples]
+    values_w = without_lag_w(window, start_s, window.end_s)
     watts = fmean(values_w)
 
     trend_w = 0.0
@@ -129,14 +141,6 @@ def _steady_power(
     heat = _LASTING_HEAT_ERROR + _EARLY_HEAT_ERROR * math.sqrt(min(1.0, SCREENING_WINDOW_S / window.end_s))
     error = math.hypot(heat, math.hypot(noise_of_mean(values_w), trend_w, watts - fmean(raw_w), excess_w) / watts)
     return PowerEstimate(watts, error, min(values_w), max(values_w), len(samples))
-
-
-def _without_lag(sample: Sample, before_w: float | None, response: Response) -> float:
-    """Take out what a first-order filter still holds of the power before the window."""
-    if before_w is None or not response.lag_s:
-        return sample.watts
-    held = math.exp((response.delay_s - sample.time_s) / response.lag_s)
-    return (sample.watts - held * before_w) / (1 - held)
 
 
 def _wander(values: Sequence[float]) -> float:

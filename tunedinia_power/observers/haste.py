@@ -20,7 +20,7 @@ class Haste:
 
     def accepts(self, so_far: Estimate, precision: float) -> bool:
         """The power cap is not waited for, since the errors already hold all that it may yet change."""
-        if so_far.error <= precision:
+        if so_far.error <= precision and not so_far.awaits_beat:
             return True
         power = so_far.power
         if self.is_beaten is None or power is None:
@@ -28,7 +28,7 @@ class Haste:
         is_near = so_far.error <= _LOOSE_ERROR_IN_PRECISIONS * precision
         is_overdue = so_far.start_s >= _OVERDUE_START_S and power.sample_count >= _OVERDUE_SAMPLES
         # Noise is left to the paired rounds. Those can take only a few at the cap, so there screening must rank well.
-        if is_near and is_overdue and not so_far.awaits_cap:
+        if is_near and is_overdue and not so_far.awaits_cap and not so_far.awaits_beat:
             return True
         least_s, least_w = so_far.launch_s * (1 - so_far.time_error), power.watts * (1 - power.error)
         return (is_near or is_overdue) and least_w > 0 and self.is_beaten(least_s, least_w)

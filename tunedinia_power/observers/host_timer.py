@@ -68,6 +68,9 @@ class _HostFeeder:
         self._finished_s = end_s
         self._calls = min(math.ceil(_BATCH_S * calls / (end_s - began_s)), 100 * calls)
 
+    def pause(self, seconds: float) -> None:
+        timebase.spin(seconds)
+
     def collect(self) -> list[Batch]:
         finished, self._finished = self._finished, []
         self.busy &= not finished

@@ -162,6 +162,8 @@ class Meter:
         began_s = timebase.now_s()
         rested = began_s - self._last_busy_s > _LONGEST_REST_S
         window = self._main.recorder.new_window(_LEAD_IN_S if rested else 0.0)
+        window.is_brisk = haste is not None
+        window.idle_w = self._main.calibration.idle_w if self._main.calibration else None
         witnesses = [Witness(channel.recorder.source) for channel in channels[1:] if channel.recorder.source]
         latest: list[Estimate | None] = []
 
@@ -178,7 +180,7 @@ class Meter:
             return self._suffices(latest[0], haste) or so_far.end_s >= self._deadline_s
 
         least_s = max(window_s, *map(shortest_window_s, views()))
-        recorder = self._main.recorder
+        recorder = replace(self._main.recorder, evens_out_beats=True)
         # The first launches after a rest may run at lowered clocks.
         if haste and haste.limit_s is not None and not rested:
             recorder = replace(recorder, timer=LimitedTimer(recorder.timer, haste.limit_s))
@@ -207,6 +209,8 @@ class Meter:
         result = reading.estimate
         if not result.meets(self._precision):
             reading = reading.flagged("brief" if self._suffices(result, haste) else "imprecise")
+        if result.has_beat:
+            reading = reading.flagged("beat")
         if result.host_bound:
             reading = reading.flagged("host_bound")
             self.warn_once("host_bound", "the host could not keep the GPU busy, so time and energy include idle gaps")

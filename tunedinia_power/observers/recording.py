@@ -1,11 +1,13 @@
 """Recording one window: the GPU is kept busy and the sensor is polled, until the caller has seen enough."""
 
+import random
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from tunedinia_power.errors import TunediniaError
-from tunedinia_power.observers.timer import Timer, Work
+from tunedinia_power.observers.beat import BETWEEN_PAUSES_S, PAUSE_RANGE_S, allow_for_beat
+from tunedinia_power.observers.timer import Feeder, Timer, Work
 from tunedinia_power.observers.window import BoardState, Window
 from tunedinia_power.sensors import timebase
 from tunedinia_power.sensors.protocol import Sample, Sensor, Source
@@ -39,6 +41,8 @@ class Recorder:
     timer: Timer
     sensor: Sensor | None = None
     source: Source | None = None
+    evens_out_beats: bool = False
+    """Whether it may pause work that repeats in step with the sensor."""
 
     def new_window(self, lead_in_s: float = 0.0) -> Window:
         return Window(self.source.response if self.source else None, lead_in_s)
@@ -91,13 +95,25 @@ class Recorder:
                 if feeding and finished and window.end_s >= least_s and enough(window):
                     feeding = False
                 if feeding:
-                    feeder.feed(_horizon_s(feeder.elapsed_s, least_s))
+                    self._feed(feeder, window, least_s)
                     if not self.timer.blocks:
                         poll_witnesses()
                 if feeder.busy:
                     self._note_state(window, feeder.elapsed_s)
                 if feeder.elapsed_s - window.end_s > _LONGEST_LAUNCH_S:
                     raise TunediniaError(f"a launch did not finish in {_LONGEST_LAUNCH_S:g} s")
+
+    def _feed(self, feeder: Feeder, window: Window, least_s: float) -> None:
+        horizon_s = _horizon_s(feeder.elapsed_s, least_s)
+        if self.evens_out_beats and window.response and window.response.look_period_s:
+            if wants_pause := allow_for_beat(window).wants_pause:
+                # Seeded, so that a simulated run repeats. A pause of one length could itself be in step.
+                feeder.pause(random.Random(f"{window.origin_s} {len(window.pauses_s)}").uniform(*PAUSE_RANGE_S))
+                window.pauses_s.append(feeder.elapsed_s)
+            # A pause waits for all that is queued, and the first may be due as soon as a launch is timed.
+            if wants_pause or window.end_s < window.lead_in_s + BETWEEN_PAUSES_S:
+                horizon_s = feeder.elapsed_s + BETWEEN_PAUSES_S
+        feeder.feed(horizon_s)
 
     def _note_state(self, window: Window, elapsed_s: float) -> None:
         sensor = self.sensor

@@ -59,6 +59,10 @@ class _LimitedFeeder:
     def wait(self, seconds: float) -> None:
         self._feeder.wait(seconds)
 
+    def pause(self, seconds: float) -> None:
+        if not self._is_too_slow():
+            self._feeder.pause(seconds)
+
     def collect(self) -> list[Batch]:
         finished = self._feeder.collect()
         for batch in finished:

@@ -34,6 +34,9 @@ class Feeder(Protocol):
     def wait(self, seconds: float) -> None:
         """Let the work go on for about this long."""
 
+    def pause(self, seconds: float) -> None:
+        """Let what was asked for end, rest for about this long, and go on. The next batch tells how long it was."""
+
     def collect(self) -> list[Batch]:
         """The batches that finished since the last call."""
 

@@ -39,6 +39,24 @@ class Window:
     process_count: int | None = None
     origin_s: float = 0.0
     """When its first launch started, by `timebase.now_s`."""
+    is_brisk: bool = False
+    """It counts from the first sample whose lag can be taken out, and does not wait for the lag to fade."""
+    idle_w: float | None = None
+    pauses_s: list[float] = field(default_factory=list)
+    """When the work was held up on purpose."""
+
+    @property
+    def first_use_s(self) -> float:
+        """A sample can be corrected for the lag once there is an earlier one that the window's load has reached."""
+        response = self.response
+        if response is None:
+            return self.lead_in_s
+        return self.lead_in_s + (response.delay_s + response.period_s if response.lag_s else response.settle_s)
+
+    @property
+    def settled_s(self) -> float:
+        """Samples may count from here on."""
+        return self.first_use_s if self.is_brisk or not self.response else self.lead_in_s + self.response.settle_s
 
     @property
     def end_s(self) -> float:

@@ -32,6 +32,8 @@ _BUFFER_LAG_S = 0.015
 _BUFFER_DELAY_S = 0.005
 _BUFFER_SETTLE_S = 4 * _BUFFER_LAG_S
 _SLOWEST_LAGGING_PERIOD_S = 0.03
+# From 0.79 to 0.83 ms on the H100s that were measured.
+_LOOK_PERIOD_S = 0.00081
 # One new value in nine repeats the last by chance.
 _LEAST_HOLDS = 3
 
@@ -120,7 +122,8 @@ class SampleBuffer(Source):
     def _own_response(self, period_s: float) -> Response:
         if self._hold_s or period_s > _SLOWEST_LAGGING_PERIOD_S:
             return held_response(self._hold_s or period_s)
-        return Response(period_s, max(_BUFFER_SETTLE_S, 2.5 * period_s), lag_s=_BUFFER_LAG_S, delay_s=_BUFFER_DELAY_S)
+        settle_s = max(_BUFFER_SETTLE_S, 2.5 * period_s)
+        return Response(period_s, settle_s, _BUFFER_LAG_S, _BUFFER_DELAY_S, _LOOK_PERIOD_S)
 
 
 class NvmlSensor(Board, Sensor):

@@ -37,6 +37,8 @@ class Response:
     """The time constant, where the source acts as a first-order filter."""
     delay_s: float = 0.0
     """How old a value is when it appears; for a running mean, the age of its middle."""
+    look_period_s: float = 0.0
+    """Where a value is made of looks at single instants, the time between those."""
 
 
 class Source(ABC):

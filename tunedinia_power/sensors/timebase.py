@@ -34,3 +34,10 @@ def repeat_in_background(action: Callable[[], None], interval_s: float) -> Calla
             raise errors.pop()
 
     return stop
+
+
+def spin(seconds: float) -> None:
+    """For waits that are shorter than a sleep's own delay."""
+    end_s = time.perf_counter() + seconds
+    while time.perf_counter() < end_s:
+        pass
