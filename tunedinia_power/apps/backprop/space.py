@@ -16,7 +16,7 @@ PARAMETERS = (
     # A row has 16 weights.
     Parameter("vector_width", (1, 2, 4, 8, 16), 1, "neighbouring weights that a thread loads and stores at once"),
     Parameter("rows_per_thread", (1, 2, 3, 4, 6, 8, 16, 24), 1, "rows of weights that a thread has in flight"),
-    Parameter("block_size", (64, 128, 256, 512, 1024), 256, "threads in a block"),
+    Parameter("block_size", (32, 64, 128, 256, 512, 1024), 256, "threads in a block"),
     Parameter(
         "blocks_per_sm",
         (0, 1, 2, 3, 4, 6, 8, 16),

@@ -9,7 +9,10 @@ PLANES, QUAD_AND_ENERGY, RECORDS = range(3)
 PARAMETERS = (
     Parameter.switch("renumbered", "keep the cells in an order in which neighbours lie near each other"),
     Parameter(
-        "searches", (32, 64, 128, 256, 512, 1024, 2048), 128, "renumbered: blocks that each search the mesh from a cell"
+        "searches",
+        (32, 64, 128, 256, 512, 1024, 2048, 4096, 8192),
+        128,
+        "renumbered: blocks that each search the mesh from a cell",
     ),
     Parameter("search_threads", (256, 512, 1024), 512, "renumbered: threads in such a block"),
     Parameter.switch("fused_stages", "one kernel sums a stage's fluxes and applies them"),

@@ -29,7 +29,7 @@ PARAMETERS = (
     Parameter("points_per_thread", (1, 2, 4, 8), 1, "points that share each load of a centre"),
     Parameter("members_at_once", (1, 2, 4), 1, "points of a cluster that are loaded together to be summed"),
     Parameter("stages", (1, 2, 3), 1, "staging: tiles that each warp holds in shared memory"),
-    Parameter("block_size", (64, 128, 256, 512, 1024), 256, "threads in a block"),
+    Parameter("block_size", (32, 64, 128, 256, 512, 1024), 256, "threads in a block"),
     Parameter("warps_per_sm", (0, 4, 6, 8, 12, 16, 20, 32), 0, "warps that share the tiles; 0: a warp for each tile"),
 )
 
