@@ -129,10 +129,22 @@ def test_with_patience_a_search_ends_when_the_best_has_long_stood_still():
         assert len(energies) - 1 - first_good <= 30
 
 
-def test_less_patience_ends_the_same_search_sooner():
+def test_with_patience_a_narrow_dip_beside_the_leaders_is_found():
+    params = {"rows": list(range(8, 208, 8)), "steps": list(range(1, 13)), "block": [32, 64, 128, 256]}
+
+    def measure(config):
+        bowl = 1 + 0.3 * np.log(config["rows"] / 96) ** 2 + 0.3 * np.log(config["steps"] / 6) ** 2
+        return {"energy": float(bowl) * (0.9 if (config["rows"], config["steps"]) == (104, 7) else 1)}
+
+    rows = sweep(params, measure=measure)
+    found = [least(search(rows, params=params, patience=25, seed=seed)[0]) == least(rows) for seed in range(6)]
+    assert all(found)
+
+
+def test_less_patience_ends_a_search_sooner():
     (hasty, _), (patient, _) = search(ROWS, patience=8), search(ROWS)
     assert len(hasty) < len(patient)
-    assert [row["energy"] for row in hasty if "energy" in row][-1] in {row.get("energy") for row in patient}
+    assert configs_of(hasty[:20]) == configs_of(patient[:20])
     with pytest.raises(InputError, match="patience must be a whole number"):
         LearnedSearch(patience=0)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from tunedinia_power.predict.search.criteria import Criteria
@@ -19,6 +20,10 @@ _OPENING_CHOICES = 40
 _LEAST_TO_MODEL = 3
 _OPTIMISM = (3.0, 1.5)
 """In standard deviations, turn by turn: one look further afield, then one near the best."""
+_LEADERS = 8
+_OBSERVED_BEFORE_STEPS = 20
+_OPTIMISM_OF_STEPS = 8.0
+"""So bold that it asks what is least known around the leaders, where the smooth model would rule out a narrow dip."""
 _SHORTLIST = 200
 _MOST_TO_DIFFER_FROM = 32
 
@@ -46,6 +51,8 @@ class Planner:
     ) -> None:
         rng = np.random.default_rng(seed)
         self.model = Surrogate(space, features, criteria, opinions, rng)
+        self._space, self._takes_steps = space, patience is not None
+        self._steps: set[int] = set()
         self._untried = np.ones(space.size, bool)
         self._opening = _opening(space, features, opinions, rng)
         self._opening_length = _OPENING + (_FAVOURITES if opinions else 0)
@@ -77,7 +84,9 @@ class Planner:
         waiting = self.model.kept
         if self.untried == len(waiting):
             return None
-        position = self._most_promising() if self.ready else None
+        position = self._next_step()
+        if position is None and self.ready:
+            position = self._most_promising(*self._outlook(self._nominations))
         if position is None:
             position = next(each for each in self._opening if self._untried[each] and each not in waiting)
         waiting.append(position)
@@ -88,6 +97,9 @@ class Planner:
         """The nominee that looks best now, with all that was learned since it was nominated."""
         if len(nominees) == 1 or not self.ready:
             return nominees[0]
+        # The model would pass a step over for the very reason that it was nominated.
+        if len(self.model.positions) % 2 and (steps := [each for each in nominees if each in self._steps]):
+            return steps[0]
         forecast, optimism = self._outlook(len(self.model.positions))
         rows = self.model.pool.rows(nominees)
         return nominees[int(np.argmin(forecast.mean[rows] - optimism * forecast.deviation[rows]))]
@@ -126,11 +138,22 @@ class Planner:
         forecast = steering[round_ // 2 % len(steering)] if steering and round_ % 2 else main
         return forecast, _OPTIMISM[step]
 
-    def _most_promising(self) -> int | None:
-        forecast, optimism = self._outlook(self._nominations)
+    def _next_step(self) -> int | None:
+        """In every other turn, a neighbour of the leaders, which a short search has no time to find by chance."""
+        is_due = len(self.model.positions) >= _OBSERVED_BEFORE_STEPS and self._nominations % 2 == 1
+        if not (self._takes_steps and self.ready and is_due):
+            return None
+        leaders = np.argsort(self.model.aims()[0].costs)[: min(_LEADERS, self.model.successes)]
+        near = np.any([self._space.one_step_from(self.model.positions[each]) for each in leaders], axis=0)
+        position = self._most_promising(self.model.forecasts()[0], _OPTIMISM_OF_STEPS, near)
+        if position is not None:
+            self._steps.add(position)
+        return position
+
+    def _most_promising(self, forecast: Forecast, optimism: float, among: ArrayLike = True) -> int | None:
         pool = self.model.pool
         waiting = pool.rows(self.model.kept)
-        free = self._untried[pool.positions]
+        free = np.logical_and(self._untried, among)[pool.positions]
         free[waiting] = False
         rows = np.flatnonzero(free)
         if not len(rows):
