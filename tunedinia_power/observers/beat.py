@@ -53,9 +53,9 @@ def allow_for_beat(window: Window) -> BeatAllowance:
     trial_end_s = pauses_s[_TRIAL_PAUSES - 1] + response.lag_s
     calm_s = trial_end_s + response.lag_s
     trial_w = without_lag_w(window, max(pauses_s[0], window.first_use_s), trial_end_s)
-    later_w = without_lag_w(window, calm_s, calm_s + 2.5 * response.period_s)
+    later_w = without_lag_w(window, calm_s, window.end_s)[:2]
     if not _differ(trial_w, later_w) and len(pauses_s) == _TRIAL_PAUSES:
-        return BeatAllowance(calm_s if len(later_w) >= 2 else 0.0, awaited=len(later_w) < 2)
+        return BeatAllowance(calm_s if len(later_w) == 2 else 0.0, awaited=len(later_w) < 2)
     counted_s = max(window.end_s / 2, pauses_s[: _TRIAL_PAUSES + 1][-1])
     is_early = window.end_s - counted_s < _LEAST_SAMPLES_IN_PAUSES * response.period_s
     return BeatAllowance(0.0 if is_early else counted_s, is_early, wants_pause=True, found=True)
@@ -74,4 +74,4 @@ def _differ(trial_w: list[float], later_w: list[float]) -> bool:
     all_w = [*trial_w, *later_w]
     if all_w and max(all_w) - min(all_w) > _WIDEST_STEADY_RANGE * fmean(all_w):
         return True
-    return bool(trial_w) and len(later_w) >= 2 and abs(fmean(trial_w) / fmean(later_w) - 1) > _WIDEST_STEADY_SHIFT
+    return bool(trial_w) and len(later_w) == 2 and abs(fmean(trial_w) / fmean(later_w) - 1) > _WIDEST_STEADY_SHIFT

@@ -33,7 +33,8 @@ class LearnedSearch:
         max_slowdown: Only configurations within this percentage of the fastest one's time compete.
         top: Look for all that is within this percentage of the best.
         scout: Compiles ahead of the GPU, and reports what the compiler made of each configuration.
-        patience: The most trials that must bring little news before it stops. It is also content with a top this large.
+        patience: The most trials that must bring little news before it stops. It is also content with a top this large,
+            and spends half of its later trials next to its best.
     """
 
     def __init__(
