@@ -41,6 +41,13 @@ def test_a_launch_in_step_with_the_sensor_is_read_over_all_of_its_phases(machine
         assert row["power_flags"] == "beat"
 
 
+@pytest.mark.parametrize("look_period_s", [8.15e-4, 8.24e-4])
+def test_a_beat_as_fast_as_the_samples_does_not_pass_for_steady_power(machine, look_period_s):
+    looks = 1 / (1 - look_period_s / machine.gpu.sample_period_s)
+    rows, energy_j = readings(machine, look_period_s, looks, 470.0, 250.0, count=8)
+    assert [row["energy"] for row in rows] == pytest.approx([energy_j] * len(rows), rel=0.04)
+
+
 @pytest.mark.parametrize("haste", [Haste(), Haste(is_beaten=lambda seconds, watts: False)])
 def test_screening_does_not_take_one_phase_for_the_whole(machine, haste):
     rows, energy_j = readings(machine, 8.07e-4, 1, 470.0, 285.0, haste=haste)

@@ -18,10 +18,10 @@ PAUSE_RANGE_S = (0.0, 1.7e-4)
 """With the host's own delay, the pauses of a trial add up to about one interval between looks."""
 BETWEEN_PAUSES_S = 0.01
 
-# With more looks to a launch they cover it well enough, and the board's capacitors smooth a shorter one.
-_LOOKS_PER_LAUNCH = (1 / 4, 1 / 3, 1 / 2, 2 / 3, 1, 3 / 2, 2, 3)
-# The interval differs by this much from board to board.
-_LOOK_PERIOD_ERROR = 0.04
+# The looks to a launch, and by how much they may be off, since the interval differs from board to board. More looks
+# cover a launch well enough, and the board's capacitors smooth a shorter one. The beat at one look is so strong that
+# it also shows 4% further out, where it is as fast as the samples themselves.
+_IN_STEP = {**dict.fromkeys((1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3), 0.04), 1: 0.07}
 _TRIAL_PAUSES = 8
 # A look that falls into a pause lowers a sample by up to 4%.
 _WIDEST_STEADY_RANGE = 0.08
@@ -67,7 +67,7 @@ def _is_in_step(window: Window, look_period_s: float) -> bool:
         for earlier, later in pairwise(window.batches[-4:])
     ]
     looks = median(launches_s) / look_period_s if launches_s else math.inf
-    return any(abs(looks / each - 1) <= _LOOK_PERIOD_ERROR for each in _LOOKS_PER_LAUNCH)
+    return any(abs(looks / each - 1) <= leeway for each, leeway in _IN_STEP.items())
 
 
 def _differ(trial_w: list[float], later_w: list[float]) -> bool:
