@@ -30,16 +30,16 @@
 #if defined fusion && fusion + 0 != 1
 #error "fusion already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined vector_width && vector_width + 0 != 4
+#if defined vector_width && vector_width + 0 != 8
 #error "vector_width already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rows_per_thread && rows_per_thread + 0 != 8
+#if defined rows_per_thread && rows_per_thread + 0 != 2
 #error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined block_size && block_size + 0 != 64
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined blocks_per_sm && blocks_per_sm + 0 != 4
+#if defined blocks_per_sm && blocks_per_sm + 0 != 6
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined zigzag && zigzag + 0 != 1
@@ -71,13 +71,13 @@
 #if defined vector_width && vector_width + 0 != 4
 #error "vector_width already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rows_per_thread && rows_per_thread + 0 != 8
+#if defined rows_per_thread && rows_per_thread + 0 != 2
 #error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size && block_size + 0 != 64
+#if defined block_size && block_size + 0 != 256
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined blocks_per_sm && blocks_per_sm + 0 != 4
+#if defined blocks_per_sm && blocks_per_sm + 0 != 2
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined zigzag && zigzag + 0 != 1
@@ -87,13 +87,13 @@
 
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define fusion 1
-#define vector_width 4
-#define rows_per_thread 8
+#define vector_width 8
+#define rows_per_thread 2
 #define block_size 64
-#define blocks_per_sm 4
+#define blocks_per_sm 6
 #define zigzag 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.9082 J */
+/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.8852 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define fusion 1
@@ -108,12 +108,13 @@
 #else /* default configuration */
 #define fusion 1
 #define vector_width 4
-#define rows_per_thread 8
-#define block_size 64
-#define blocks_per_sm 4
+#define rows_per_thread 2
+#define block_size 256
+#define blocks_per_sm 2
 #define zigzag 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.9082 J */
+/*   NVIDIA H100 80GB HBM3, size 1048560x20: 0.8941 J */
+/*   NVIDIA H200, size 1048560x20: 0.8018 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

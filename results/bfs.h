@@ -32,7 +32,7 @@
 #if defined blocks_per_sm && blocks_per_sm + 0 != 1
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined bottom_up_ratio && bottom_up_ratio + 0 != 4
+#if defined bottom_up_ratio && bottom_up_ratio + 0 != 2
 #error "bottom_up_ratio already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined edges_in_flight && edges_in_flight + 0 != 1
@@ -66,7 +66,7 @@
 #if defined blocks_per_sm && blocks_per_sm + 0 != 1
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined bottom_up_ratio && bottom_up_ratio + 0 != 4
+#if defined bottom_up_ratio && bottom_up_ratio + 0 != 2
 #error "bottom_up_ratio already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined edges_in_flight && edges_in_flight + 0 != 1
@@ -96,7 +96,7 @@
 #define traversal 2
 #define block_size_x 1024
 #define blocks_per_sm 1
-#define bottom_up_ratio 4
+#define bottom_up_ratio 2
 #define edges_in_flight 1
 #define pool_edges 1
 #define test_first 0
@@ -105,13 +105,13 @@
 #define mark_ratio 64
 #define byte_levels 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8000000x48000000: 0.1611 J */
+/*   NVIDIA H100 80GB HBM3, size 8000000x48000000: 0.1545 J */
 
 #else /* default configuration */
 #define traversal 2
 #define block_size_x 1024
 #define blocks_per_sm 1
-#define bottom_up_ratio 4
+#define bottom_up_ratio 2
 #define edges_in_flight 1
 #define pool_edges 1
 #define test_first 0
@@ -120,7 +120,7 @@
 #define mark_ratio 64
 #define byte_levels 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8000000x48000000: 0.1611 J */
+/*   NVIDIA H100 80GB HBM3, size 8000000x48000000: 0.1545 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

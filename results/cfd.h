@@ -26,7 +26,7 @@
 #if defined renumbered && renumbered + 0 != 1
 #error "renumbered already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined searches && searches + 0 != 2048
+#if defined searches && searches + 0 != 512
 #error "searches already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined search_threads && search_threads + 0 != 512
@@ -38,13 +38,13 @@
 #if defined layout && layout + 0 != 1
 #error "layout already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size && block_size + 0 != 256
+#if defined block_size && block_size + 0 != 1024
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined threads_per_cell && threads_per_cell + 0 != 1
 #error "threads_per_cell already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined least_threads_per_sm && least_threads_per_sm + 0 != 768
+#if defined least_threads_per_sm && least_threads_per_sm + 0 != 1024
 #error "least_threads_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined fast_roots && fast_roots + 0 != 1
@@ -63,7 +63,7 @@
 #if defined renumbered && renumbered + 0 != 1
 #error "renumbered already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined searches && searches + 0 != 2048
+#if defined searches && searches + 0 != 512
 #error "searches already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined search_threads && search_threads + 0 != 512
@@ -75,13 +75,13 @@
 #if defined layout && layout + 0 != 1
 #error "layout already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size && block_size + 0 != 256
+#if defined block_size && block_size + 0 != 1024
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined threads_per_cell && threads_per_cell + 0 != 1
 #error "threads_per_cell already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined least_threads_per_sm && least_threads_per_sm + 0 != 768
+#if defined least_threads_per_sm && least_threads_per_sm + 0 != 1024
 #error "least_threads_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined fast_roots && fast_roots + 0 != 1
@@ -100,35 +100,35 @@
 
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define renumbered 1
-#define searches 2048
+#define searches 512
 #define search_threads 512
 #define fused_stages 1
 #define layout 1
-#define block_size 256
+#define block_size 1024
 #define threads_per_cell 1
-#define least_threads_per_sm 768
+#define least_threads_per_sm 1024
 #define fast_roots 1
 #define load_hint 0
 #define zigzag 1
 #define overlap_launches 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 2000000x10: 2.016 J */
+/*   NVIDIA H100 80GB HBM3, size 2000000x10: 1.936 J */
 
 #else /* default configuration */
 #define renumbered 1
-#define searches 2048
+#define searches 512
 #define search_threads 512
 #define fused_stages 1
 #define layout 1
-#define block_size 256
+#define block_size 1024
 #define threads_per_cell 1
-#define least_threads_per_sm 768
+#define least_threads_per_sm 1024
 #define fast_roots 1
 #define load_hint 0
 #define zigzag 1
 #define overlap_launches 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 2000000x10: 2.016 J */
+/*   NVIDIA H100 80GB HBM3, size 2000000x10: 1.936 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -29,16 +29,16 @@
 #if defined strip_width && strip_width + 0 != 1
 #error "strip_width already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 8
+#if defined block_size_x && block_size_x + 0 != 16
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_y && block_size_y + 0 != 16
+#if defined block_size_y && block_size_y + 0 != 8
 #error "block_size_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rows_per_thread && rows_per_thread + 0 != 8
+#if defined rows_per_thread && rows_per_thread + 0 != 16
 #error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined cols_per_thread && cols_per_thread + 0 != 16
+#if defined cols_per_thread && cols_per_thread + 0 != 8
 #error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined staged_pivots && staged_pivots + 0 != 16
@@ -62,7 +62,7 @@
 #if defined unroll_stage && unroll_stage + 0 != 1
 #error "unroll_stage already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined cell_order && cell_order + 0 != 2
+#if defined cell_order && cell_order + 0 != 1
 #error "cell_order already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #else
@@ -72,16 +72,16 @@
 #if defined strip_width && strip_width + 0 != 1
 #error "strip_width already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 8
+#if defined block_size_x && block_size_x + 0 != 16
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_y && block_size_y + 0 != 16
+#if defined block_size_y && block_size_y + 0 != 8
 #error "block_size_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rows_per_thread && rows_per_thread + 0 != 8
+#if defined rows_per_thread && rows_per_thread + 0 != 16
 #error "rows_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined cols_per_thread && cols_per_thread + 0 != 16
+#if defined cols_per_thread && cols_per_thread + 0 != 8
 #error "cols_per_thread already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined staged_pivots && staged_pivots + 0 != 16
@@ -105,7 +105,7 @@
 #if defined unroll_stage && unroll_stage + 0 != 1
 #error "unroll_stage already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined cell_order && cell_order + 0 != 2
+#if defined cell_order && cell_order + 0 != 1
 #error "cell_order already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #endif /* clashes */
@@ -113,10 +113,10 @@
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define panel_width 128
 #define strip_width 1
-#define block_size_x 8
-#define block_size_y 16
-#define rows_per_thread 8
-#define cols_per_thread 16
+#define block_size_x 16
+#define block_size_y 8
+#define rows_per_thread 16
+#define cols_per_thread 8
 #define staged_pivots 16
 #define overlap_launches 0
 #define one_launch 1
@@ -124,17 +124,17 @@
 #define handoffs 8
 #define stage_count 2
 #define unroll_stage 1
-#define cell_order 2
+#define cell_order 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4096: 0.7706 J */
+/*   NVIDIA H100 80GB HBM3, size 4096: 0.7533 J */
 
 #else /* default configuration */
 #define panel_width 128
 #define strip_width 1
-#define block_size_x 8
-#define block_size_y 16
-#define rows_per_thread 8
-#define cols_per_thread 16
+#define block_size_x 16
+#define block_size_y 8
+#define rows_per_thread 16
+#define cols_per_thread 8
 #define staged_pivots 16
 #define overlap_launches 0
 #define one_launch 1
@@ -142,9 +142,9 @@
 #define handoffs 8
 #define stage_count 2
 #define unroll_stage 1
-#define cell_order 2
+#define cell_order 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4096: 0.7706 J */
+/*   NVIDIA H100 80GB HBM3, size 4096: 0.7533 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -84,7 +84,7 @@
 #define prefetch_rows 4
 #define power_in_shared 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.529 J */
+/*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.5148 J */
 
 #else /* default configuration */
 #define tiling 3
@@ -96,7 +96,7 @@
 #define prefetch_rows 4
 #define power_in_shared 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.529 J */
+/*   NVIDIA H100 80GB HBM3, size 4096x4096x120: 0.5148 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

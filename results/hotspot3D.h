@@ -98,7 +98,7 @@
 #define local_waits 0
 #define overlap_launches 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 512x8x100: 0.08006 J */
+/*   NVIDIA H100 80GB HBM3, size 512x8x100: 0.07777 J */
 
 #else /* default configuration */
 #define tiling 2
@@ -112,7 +112,7 @@
 #define local_waits 0
 #define overlap_launches 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 512x8x100: 0.08006 J */
+/*   NVIDIA H100 80GB HBM3, size 512x8x100: 0.07777 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

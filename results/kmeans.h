@@ -133,7 +133,7 @@
 #define block_size 128
 #define warps_per_sm 12
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.364 J */
+/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.296 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define staging 2
@@ -161,7 +161,7 @@
 #define block_size 128
 #define warps_per_sm 12
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.364 J */
+/*   NVIDIA H100 80GB HBM3, size 4000000x34x5x10: 1.296 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -70,7 +70,7 @@
 #define staged_boxes 1
 #define loop_unroll 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 30: 5.692 J */
+/*   NVIDIA H100 80GB HBM3, size 30: 5.404 J */
 
 #else /* default configuration */
 #define summation 2
@@ -80,7 +80,7 @@
 #define staged_boxes 1
 #define loop_unroll 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 30: 5.692 J */
+/*   NVIDIA H100 80GB HBM3, size 30: 5.404 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -36,7 +36,7 @@
 #if defined imgvf_rows && imgvf_rows + 0 != 3
 #error "imgvf_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined imgvf_cols && imgvf_cols + 0 != 3
+#if defined imgvf_cols && imgvf_cols + 0 != 5
 #error "imgvf_cols already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined imgvf_heaviside && imgvf_heaviside + 0 != 2
@@ -45,13 +45,13 @@
 #if defined imgvf_integer_sum && imgvf_integer_sum + 0 != 1
 #error "imgvf_integer_sum already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined imgvf_late_test && imgvf_late_test + 0 != 1
+#if defined imgvf_late_test && imgvf_late_test + 0 != 0
 #error "imgvf_late_test already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined gicov_source && gicov_source + 0 != 1
 #error "gicov_source already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_block_x && gicov_block_x + 0 != 64
+#if defined gicov_block_x && gicov_block_x + 0 != 32
 #error "gicov_block_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined gicov_block_y && gicov_block_y + 0 != 4
@@ -60,16 +60,16 @@
 #if defined gicov_rows && gicov_rows + 0 != 4
 #error "gicov_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_unroll && gicov_unroll + 0 != 3
+#if defined gicov_unroll && gicov_unroll + 0 != 1
 #error "gicov_unroll already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined dilate_method && dilate_method + 0 != 2
 #error "dilate_method already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined dilate_block_y && dilate_block_y + 0 != 16
+#if defined dilate_block_y && dilate_block_y + 0 != 8
 #error "dilate_block_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined dilate_rows && dilate_rows + 0 != 4
+#if defined dilate_rows && dilate_rows + 0 != 8
 #error "dilate_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #elif defined(TARGET_NVIDIA_H200)
@@ -128,7 +128,7 @@
 #if defined imgvf_rows && imgvf_rows + 0 != 3
 #error "imgvf_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined imgvf_cols && imgvf_cols + 0 != 3
+#if defined imgvf_cols && imgvf_cols + 0 != 5
 #error "imgvf_cols already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined imgvf_heaviside && imgvf_heaviside + 0 != 2
@@ -137,13 +137,13 @@
 #if defined imgvf_integer_sum && imgvf_integer_sum + 0 != 1
 #error "imgvf_integer_sum already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined imgvf_late_test && imgvf_late_test + 0 != 1
+#if defined imgvf_late_test && imgvf_late_test + 0 != 0
 #error "imgvf_late_test already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined gicov_source && gicov_source + 0 != 1
 #error "gicov_source already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_block_x && gicov_block_x + 0 != 64
+#if defined gicov_block_x && gicov_block_x + 0 != 32
 #error "gicov_block_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined gicov_block_y && gicov_block_y + 0 != 4
@@ -152,16 +152,16 @@
 #if defined gicov_rows && gicov_rows + 0 != 4
 #error "gicov_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined gicov_unroll && gicov_unroll + 0 != 3
+#if defined gicov_unroll && gicov_unroll + 0 != 1
 #error "gicov_unroll already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined dilate_method && dilate_method + 0 != 2
 #error "dilate_method already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined dilate_block_y && dilate_block_y + 0 != 16
+#if defined dilate_block_y && dilate_block_y + 0 != 8
 #error "dilate_block_y already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined dilate_rows && dilate_rows + 0 != 4
+#if defined dilate_rows && dilate_rows + 0 != 8
 #error "dilate_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #endif /* clashes */
@@ -170,20 +170,20 @@
 #define imgvf_in_registers 1
 #define imgvf_threads 320
 #define imgvf_rows 3
-#define imgvf_cols 3
+#define imgvf_cols 5
 #define imgvf_heaviside 2
 #define imgvf_integer_sum 1
-#define imgvf_late_test 1
+#define imgvf_late_test 0
 #define gicov_source 1
-#define gicov_block_x 64
+#define gicov_block_x 32
 #define gicov_block_y 4
 #define gicov_rows 4
-#define gicov_unroll 3
+#define gicov_unroll 1
 #define dilate_method 2
-#define dilate_block_y 16
-#define dilate_rows 4
+#define dilate_block_y 8
+#define dilate_rows 8
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04867 J */
+/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04749 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define imgvf_in_registers 1
@@ -208,20 +208,20 @@
 #define imgvf_in_registers 1
 #define imgvf_threads 320
 #define imgvf_rows 3
-#define imgvf_cols 3
+#define imgvf_cols 5
 #define imgvf_heaviside 2
 #define imgvf_integer_sum 1
-#define imgvf_late_test 1
+#define imgvf_late_test 0
 #define gicov_source 1
-#define gicov_block_x 64
+#define gicov_block_x 32
 #define gicov_block_y 4
 #define gicov_rows 4
-#define gicov_unroll 3
+#define gicov_unroll 1
 #define dilate_method 2
-#define dilate_block_y 16
-#define dilate_rows 4
+#define dilate_block_y 8
+#define dilate_rows 8
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04867 J */
+/*   NVIDIA H100 80GB HBM3, size 480x640x2: 0.04749 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -53,7 +53,7 @@
 #if defined blocks_per_sm && blocks_per_sm + 0 != 2
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined handoffs && handoffs + 0 != 4
+#if defined handoffs && handoffs + 0 != 8
 #error "handoffs already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined stage_count && stage_count + 0 != 3
@@ -96,7 +96,7 @@
 #if defined blocks_per_sm && blocks_per_sm + 0 != 2
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined handoffs && handoffs + 0 != 4
+#if defined handoffs && handoffs + 0 != 8
 #error "handoffs already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined stage_count && stage_count + 0 != 3
@@ -121,12 +121,12 @@
 #define cols_per_thread 8
 #define staged_pivots 8
 #define blocks_per_sm 2
-#define handoffs 4
+#define handoffs 8
 #define stage_count 3
 #define unroll_stage 0
 #define cell_order 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192: 5.723 J */
+/*   NVIDIA H100 80GB HBM3, size 8192: 5.522 J */
 
 #else /* default configuration */
 #define structure 4
@@ -139,12 +139,12 @@
 #define cols_per_thread 8
 #define staged_pivots 8
 #define blocks_per_sm 2
-#define handoffs 4
+#define handoffs 8
 #define stage_count 3
 #define unroll_stage 0
 #define cell_order 1
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192: 5.723 J */
+/*   NVIDIA H100 80GB HBM3, size 8192: 5.522 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

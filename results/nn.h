@@ -29,10 +29,10 @@
 #if defined lists && lists + 0 != 1
 #error "lists already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size && block_size + 0 != 128
+#if defined block_size && block_size + 0 != 256
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined blocks_per_sm && blocks_per_sm + 0 != 2
+#if defined blocks_per_sm && blocks_per_sm + 0 != 1
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined records_per_load && records_per_load + 0 != 2
@@ -60,10 +60,10 @@
 #if defined lists && lists + 0 != 1
 #error "lists already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size && block_size + 0 != 128
+#if defined block_size && block_size + 0 != 256
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined blocks_per_sm && blocks_per_sm + 0 != 2
+#if defined blocks_per_sm && blocks_per_sm + 0 != 1
 #error "blocks_per_sm already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined records_per_load && records_per_load + 0 != 2
@@ -89,8 +89,8 @@
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define fused_selection 1
 #define lists 1
-#define block_size 128
-#define blocks_per_sm 2
+#define block_size 256
+#define blocks_per_sm 1
 #define records_per_load 2
 #define loads_in_flight 16
 #define load_hint 2
@@ -98,13 +98,13 @@
 #define overlap_launches 1
 #define last_block_finishes 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 67108864x5: 0.09796 J */
+/*   NVIDIA H100 80GB HBM3, size 67108864x5: 0.09623 J */
 
 #else /* default configuration */
 #define fused_selection 1
 #define lists 1
-#define block_size 128
-#define blocks_per_sm 2
+#define block_size 256
+#define blocks_per_sm 1
 #define records_per_load 2
 #define loads_in_flight 16
 #define load_hint 2
@@ -112,7 +112,7 @@
 #define overlap_launches 1
 #define last_block_finishes 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 67108864x5: 0.09796 J */
+/*   NVIDIA H100 80GB HBM3, size 67108864x5: 0.09623 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

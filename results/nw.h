@@ -77,7 +77,7 @@
 #define handoff_rows 32
 #define three_way_max 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.2778 J */
+/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.2741 J */
 
 #else /* default configuration */
 #define wavefront 2
@@ -88,7 +88,7 @@
 #define handoff_rows 32
 #define three_way_max 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.2778 J */
+/*   NVIDIA H100 80GB HBM3, size 16384x16384: 0.2741 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

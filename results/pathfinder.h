@@ -29,13 +29,13 @@
 #if defined fused_rows && fused_rows + 0 != 128
 #error "fused_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size && block_size + 0 != 256
+#if defined block_size && block_size + 0 != 64
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined cols_per_load && cols_per_load + 0 != 4
 #error "cols_per_load already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined loads_per_row && loads_per_row + 0 != 8
+#if defined loads_per_row && loads_per_row + 0 != 12
 #error "loads_per_row already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined prefetch_rows && prefetch_rows + 0 != 1
@@ -57,13 +57,13 @@
 #if defined fused_rows && fused_rows + 0 != 128
 #error "fused_rows already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size && block_size + 0 != 256
+#if defined block_size && block_size + 0 != 64
 #error "block_size already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined cols_per_load && cols_per_load + 0 != 4
 #error "cols_per_load already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined loads_per_row && loads_per_row + 0 != 8
+#if defined loads_per_row && loads_per_row + 0 != 12
 #error "loads_per_row already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined prefetch_rows && prefetch_rows + 0 != 1
@@ -83,28 +83,28 @@
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define exchange 1
 #define fused_rows 128
-#define block_size 256
+#define block_size 64
 #define cols_per_load 4
-#define loads_per_row 8
+#define loads_per_row 12
 #define prefetch_rows 1
 #define trim_halo 1
 #define load_hint 1
 #define overlap_launches 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 200x1000000: 0.1176 J */
+/*   NVIDIA H100 80GB HBM3, size 200x1000000: 0.1145 J */
 
 #else /* default configuration */
 #define exchange 1
 #define fused_rows 128
-#define block_size 256
+#define block_size 64
 #define cols_per_load 4
-#define loads_per_row 8
+#define loads_per_row 12
 #define prefetch_rows 1
 #define trim_halo 1
 #define load_hint 1
 #define overlap_launches 0
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 200x1000000: 0.1176 J */
+/*   NVIDIA H100 80GB HBM3, size 200x1000000: 0.1145 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -29,7 +29,7 @@
 #if defined fused_steps && fused_steps + 0 != 4
 #error "fused_steps already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 128
+#if defined block_size_x && block_size_x + 0 != 32
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined block_size_y && block_size_y + 0 != 1
@@ -51,7 +51,7 @@
 #if defined fused_steps && fused_steps + 0 != 4
 #error "fused_steps already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 128
+#if defined block_size_x && block_size_x + 0 != 32
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined block_size_y && block_size_y + 0 != 1
@@ -71,24 +71,24 @@
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define structure 2
 #define fused_steps 4
-#define block_size_x 128
+#define block_size_x 32
 #define block_size_y 1
 #define cols_per_thread 4
 #define rows_per_thread 384
 #define prefetch_rows 3
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.073 J */
+/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.048 J */
 
 #else /* default configuration */
 #define structure 2
 #define fused_steps 4
-#define block_size_x 128
+#define block_size_x 32
 #define block_size_y 1
 #define cols_per_thread 4
 #define rows_per_thread 384
 #define prefetch_rows 3
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.073 J */
+/*   NVIDIA H100 80GB HBM3, size 8192x8192x20: 1.048 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */

@@ -30,13 +30,13 @@
 #if defined keep_distances && keep_distances + 0 != 1
 #error "keep_distances already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined lookahead && lookahead + 0 != 64
+#if defined lookahead && lookahead + 0 != 32
 #error "lookahead already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rounds_by && rounds_by + 0 != 0
+#if defined rounds_by && rounds_by + 0 != 2
 #error "rounds_by already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 1024
+#if defined block_size_x && block_size_x + 0 != 512
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined points_per_thread && points_per_thread + 0 != 4
@@ -68,13 +68,13 @@
 #if defined keep_distances && keep_distances + 0 != 1
 #error "keep_distances already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined lookahead && lookahead + 0 != 64
+#if defined lookahead && lookahead + 0 != 32
 #error "lookahead already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined rounds_by && rounds_by + 0 != 0
+#if defined rounds_by && rounds_by + 0 != 2
 #error "rounds_by already has another value: export this header with --prefix, or use --format hpp"
 #endif
-#if defined block_size_x && block_size_x + 0 != 1024
+#if defined block_size_x && block_size_x + 0 != 512
 #error "block_size_x already has another value: export this header with --prefix, or use --format hpp"
 #endif
 #if defined points_per_thread && points_per_thread + 0 != 4
@@ -87,13 +87,13 @@
 
 #ifdef TARGET_NVIDIA_H100_80GB_HBM3
 #define keep_distances 1
-#define lookahead 64
-#define rounds_by 0
-#define block_size_x 1024
+#define lookahead 32
+#define rounds_by 2
+#define block_size_x 512
 #define points_per_thread 4
 #define candidates_per_pass 36
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2646 J */
+/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.246 J */
 
 #elif defined TARGET_NVIDIA_H200
 #define keep_distances 1
@@ -107,13 +107,13 @@
 
 #else /* default configuration */
 #define keep_distances 1
-#define lookahead 64
-#define rounds_by 0
-#define block_size_x 1024
+#define lookahead 32
+#define rounds_by 2
+#define block_size_x 512
 #define points_per_thread 4
 #define candidates_per_pass 36
 /* Chosen for the lowest energy on: */
-/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.2646 J */
+/*   NVIDIA H100 80GB HBM3, size 65536x256: 0.246 J */
 #endif /* GPU TARGETS */
 
 #endif /* kernel_tuner */
