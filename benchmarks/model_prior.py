@@ -17,6 +17,7 @@ twice), and until the search stops. `found` is the share of the top 3% by then, 
 """
 
 import argparse
+import hashlib
 import json
 import time
 from contextlib import suppress
@@ -54,7 +55,8 @@ HIGHER_FLOOR_SHARE = 0.85
 
 
 def static_columns(name: str, space: Space, folder: Path | None) -> list[dict[str, float]]:
-    kept = folder and folder / f"{name}.json"
+    measured = hashlib.sha256(repr((load_app(name).source_sha256, list(space.rows))).encode()).hexdigest()
+    kept = folder and folder / f"{name}.{measured[:16]}.json"
     if kept and kept.exists():
         return json.loads(kept.read_text())
     app, rows, began_s = load_app(name), [], time.process_time()
@@ -67,6 +69,7 @@ def static_columns(name: str, space: Space, folder: Path | None) -> list[dict[st
         rows.append(all_columns(launch, program, cubin.kernels[launch.kernel], H100))
     print(f"{name}: {(time.process_time() - began_s) / len(rows):.2f} CPU s to compile and follow a configuration")
     if kept:
+        folder.mkdir(parents=True, exist_ok=True)
         kept.write_text(json.dumps(rows))
     return rows
 

@@ -61,6 +61,14 @@ def allow_for_beat(window: Window) -> BeatAllowance:
     return BeatAllowance(0.0 if is_early else counted_s, is_early, wants_pause=True, found=True)
 
 
+def without_pauses_w(window: Window, start_s: float, watts: float) -> float:
+    """The power of the work alone, from the mean power of the batches that begin at `start_s` or later."""
+    if not window.pauses_s or window.pauses_s[-1] <= start_s:
+        return watts
+    share = sum(batch.paused_s for batch in window.batches if batch.end_s > start_s) / (window.end_s - start_s)
+    return (watts - share * (window.idle_w or 0.0)) / (1 - share)
+
+
 def _is_in_step(window: Window, look_period_s: float) -> bool:
     launches_s = [
         (later.end_s - earlier.end_s - later.paused_s) / later.launches

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
 
-from tunedinia_power.observers.beat import allow_for_beat
+from tunedinia_power.observers.beat import allow_for_beat, without_pauses_w
 from tunedinia_power.observers.cap import allow_for_cap
 from tunedinia_power.observers.lag import samples_between, without_lag_w
 from tunedinia_power.observers.window import Batch, Window
@@ -90,10 +90,8 @@ def estimate(window: Window) -> Estimate | None:
         if len(samples_between(window, start_s, window.end_s)) < _LEAST_SAMPLES:
             return None
         power = _steady_power(window, window.response, start_s, middle_s, launch_s)
-        if window.pauses_s and window.pauses_s[-1] > start_s:
-            paused_share = sum(batch.paused_s for batch in batches) / (window.end_s - edges_s[0])
-            power = replace(power, watts=(power.watts - paused_share * (window.idle_w or 0.0)) / (1 - paused_share))
-        power = replace(power, error=math.hypot(power.error, cap.power_error))
+        watts = without_pauses_w(window, edges_s[0], power.watts)
+        power = replace(power, watts=watts, error=math.hypot(power.error, cap.power_error))
     host_bound = sum(batch.starved for batch in batches) > len(batches) / 2
     time_error = math.hypot(time_error, cap.time_error)
     return Estimate(start_s, launch_s, time_error, power, cap.awaited, host_bound, beat.awaited, beat.found)
