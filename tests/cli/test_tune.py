@@ -166,4 +166,5 @@ def test_the_counts_of_a_staged_app_add_up(capsys):
     assert run_here("tune", "leukocyte", "--budget", 30) == 0
     summary = re.search(r"Of (\d+) configurations, (\d+) were looked up, 0 failed and (\d+)", capsys.readouterr().out)
     space, tried, pruned = map(int, summary.groups())
-    assert space == 310 == tried + pruned
+    # The three stages of the recording share one configuration.
+    assert space == 221 + 221 + 72 - 2 == tried + pruned
