@@ -178,7 +178,7 @@ def _look(
         from_s = max(settle_s or source.response.settle_s, other_settle_s, 0.6 * least_s - 0.2)
         slopes, powers = (window.samples, witness.samples) if uses_counter else (witness.samples, window.samples)
         ratio = _counter_ratio([slope for slope in slopes if from_s <= slope.time_s <= end_s], powers)
-    steady_w = [watts for time_s, watts in window.samples if max(end_s / 2, settle_s or 0.0) < time_s <= end_s]
+    steady_w = [sample.watts for sample in window.samples_between(max(end_s / 2, settle_s or 0.0), end_s)]
     changes = sum(earlier != later for earlier, later in pairwise(steady_w))
     all_w = [window.before_w, *(sample.watts for sample in (*window.samples, *rest.samples))]
     found = Calibration(

@@ -36,9 +36,9 @@ class CapAllowance(NamedTuple):
     """What the power may yet gain, where the cap holds it below the limit."""
 
 
-def allow_for_cap(window: Window, settled_s: float, start_s: float) -> CapAllowance:
-    """`settled_s` is when the sensor first shows this load, and `start_s` where counting would start without a cap."""
-    limit_w, end_s = window.limit_w or math.inf, window.end_s
+def allow_for_cap(window: Window, start_s: float) -> CapAllowance:
+    """`start_s` is where counting would start without a cap."""
+    limit_w, settled_s, end_s = window.limit_w or math.inf, window.settled_s, window.end_s
     near = any(watts >= _NEAR * limit_w for watts in _watts_after(window, settled_s))
     held_s = max((state.time_s for state in window.states if POWER_CAP in state.throttles), default=None)
     if not near:
@@ -65,4 +65,4 @@ def allow_for_cap(window: Window, settled_s: float, start_s: float) -> CapAllowa
 
 
 def _watts_after(window: Window, start_s: float) -> list[float]:
-    return [sample.watts for sample in window.samples if start_s < sample.time_s <= window.end_s]
+    return [sample.watts for sample in window.samples_between(start_s, window.end_s)]

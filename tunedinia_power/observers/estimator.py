@@ -12,7 +12,7 @@ from statistics import fmean
 
 from tunedinia_power.observers.beat import allow_for_beat, without_pauses_w
 from tunedinia_power.observers.cap import allow_for_cap
-from tunedinia_power.observers.lag import samples_between, without_lag_w
+from tunedinia_power.observers.lag import without_lag_w
 from tunedinia_power.observers.window import Batch, Window
 from tunedinia_power.sensors.protocol import Response
 
@@ -71,10 +71,9 @@ def estimate(window: Window) -> Estimate | None:
     """What the window shows so far; None while that is too little to say anything."""
     if not window.batches:
         return None
-    settled_s = window.settled_s
+    settled_s, beat = window.settled_s, allow_for_beat(window)
     # The later half is nearer to the steady state, so a longer window also leaves more of its start behind.
-    beat = allow_for_beat(window)
-    cap = allow_for_cap(window, settled_s, max(settled_s, window.end_s / 2, beat.start_s))
+    cap = allow_for_cap(window, max(settled_s, window.end_s / 2, beat.start_s))
 
     edges_s = [0.0, *(batch.end_s for batch in window.batches)]
     first = _first_batch(edges_s, cap.start_s, settled_s)
@@ -87,7 +86,7 @@ def estimate(window: Window) -> Estimate | None:
     launch_s, time_error = _steady_time(batches, edges_s, cap.hunting)
     power = None
     if window.response is not None:
-        if len(samples_between(window, start_s, window.end_s)) < _LEAST_SAMPLES:
+        if len(window.samples_between(start_s, window.end_s)) < _LEAST_SAMPLES:
             return None
         power = _steady_power(window, window.response, start_s, middle_s, launch_s)
         watts = without_pauses_w(window, edges_s[0], power.watts)
@@ -123,7 +122,7 @@ def _steady_time(batches: Sequence[Batch], edges_s: Sequence[float], hunting: bo
 def _steady_power(
     window: Window, response: Response, start_s: float, middle_s: float | None, launch_s: float
 ) -> PowerEstimate:
-    samples = samples_between(window, start_s, window.end_s)
+    samples = window.samples_between(start_s, window.end_s)
     raw_w = [sample.watts for sample in samples]
     values_w = without_lag_w(window, start_s, window.end_s)
     watts = fmean(values_w)

@@ -61,3 +61,6 @@ class Window:
     @property
     def end_s(self) -> float:
         return self.batches[-1].end_s if self.batches else 0.0
+
+    def samples_between(self, start_s: float, end_s: float) -> list[Sample]:
+        return [sample for sample in self.samples if start_s < sample.time_s <= end_s]
