@@ -55,11 +55,12 @@ HIGHER_FLOOR_SHARE = 0.85
 
 
 def static_columns(name: str, space: Space, folder: Path | None) -> list[dict[str, float]]:
-    measured = hashlib.sha256(repr((load_app(name).source_sha256, list(space.rows))).encode()).hexdigest()
+    app = load_app(name)
+    measured = hashlib.sha256(repr((app.source_sha256, list(space.rows))).encode()).hexdigest()
     kept = folder and folder / f"{name}.{measured[:16]}.json"
     if kept and kept.exists():
         return json.loads(kept.read_text())
-    app, rows, began_s = load_app(name), [], time.process_time()
+    rows, began_s = [], time.process_time()
     problem, source = app.load([], parse_settings(app.settings)), SourceText.of_file(app.kernels)
     for row in space.rows.values():
         config = app.baseline | {each: row[each] for each in space.names}

@@ -144,7 +144,7 @@ class Planner:
         if not (self._takes_steps and self.ready and is_due):
             return None
         leaders = np.argsort(self.model.aims()[0].costs)[: min(_LEADERS, self.model.successes)]
-        near = np.any([self._space.one_step_from(self.model.positions[each]) for each in leaders], axis=0)
+        near = self._space.one_step_from([self.model.positions[each] for each in leaders])
         position = self._most_promising(self.model.forecasts()[0], _OPTIMISM_OF_STEPS, near)
         if position is not None:
             self._steps.add(position)

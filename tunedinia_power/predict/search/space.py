@@ -54,14 +54,15 @@ class EncodedSpace:
         constant = finite_number(self.config(0)[name])
         return None if constant is None or constant <= 0 else np.full(self.size, constant)
 
-    def one_step_from(self, position: int) -> NDArray[np.bool_]:
-        """Which configurations differ in one parameter only, by the next number up or down or by another choice."""
-        steps = np.zeros(self.size, np.int32)
+    def one_step_from(self, positions: Sequence[int]) -> NDArray[np.bool_]:
+        """Which configurations differ from any of these in one parameter only, by the next number or another choice."""
+        steps = np.zeros((len(positions), self.size), np.int32)
         for name, levels in self.levels.items():
             numbers = self.numbers(name)
             ranks = levels if numbers is None else np.argsort(np.argsort(numbers))[levels]
-            steps += ranks != ranks[position] if numbers is None else np.abs(ranks - ranks[position])
-        return np.asarray(steps == 1)
+            for row, position in zip(steps, positions, strict=True):
+                row += ranks != ranks[position] if numbers is None else np.abs(ranks - ranks[position])
+        return np.asarray((steps == 1).any(axis=0))
 
     def differences(self, position: int) -> NDArray[np.int16]:
         """In how many parameters each configuration differs from this one."""
